@@ -1,0 +1,27 @@
+#pragma once
+
+/* /etc/fenced/node.conf: what differs by node. */
+
+#include <limits.h>
+#include <stddef.h>
+
+#include "base/bounds.h"
+#include "base/bytes.h"
+#include "base/error.h"
+
+struct node_conf {
+    char name[NAME_SIZE];
+    char watchdog[PATH_MAX];
+    unsigned store_count;
+    struct node_conf_store {
+        char name[NAME_SIZE];
+        char path[PATH_MAX];
+    } stores[MAX_STORES];
+};
+
+/* Returns 0, -ENOMEM, or -EINVAL with "FILE:LINE: cause" in error. */
+int node_conf_parse(const char *file_name, const char *text, size_t size, struct node_conf *conf,
+                    struct error *error);
+
+/* Text that node_conf_parse() reads back as the same. */
+void node_conf_format(const struct node_conf *conf, struct writer *out);

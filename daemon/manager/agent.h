@@ -1,0 +1,73 @@
+#pragma once
+
+/* Each node's half of service management: it makes what runs here match the committed ledger, and
+ * reports. Pure: resources are run by a driver, real in the daemon and pretended in the simulator.
+ * It keeps nothing across a daemon restart, and finds out what runs by probing. */
+
+#include "base/notice.h"
+#include "base/table.h"
+#include "daemon/config/config.h"
+
+enum operation_kind {
+    OPERATION_PROBE,
+    OPERATION_START,
+    OPERATION_STOP,
+};
+
+/* On one resource. Its pointers hold only for the call that passes it. */
+struct operation {
+    uint64_t id;
+    enum operation_kind kind;
+    const char *node;
+    const char *service;
+    unsigned index; /* of the resource in its service */
+    const struct config_resource *resource;
+    uint64_t token;
+    uint64_t timeout_ns;
+};
+
+enum outcome {
+    OUTCOME_RUNNING,
+    OUTCOME_STOPPED, /* verified: nothing of it is left */
+    OUTCOME_FAILED,  /* anything else: something of it may be running */
+};
+
+/* begin() never calls back into the agent before it returns. Each operation is answered once. */
+struct resource_driver {
+    void (*begin)(void *context, const struct operation *operation);
+    void *context;
+};
+
+struct agent_input {
+    uint64_t now_ns;
+    const struct config *config;
+    uint64_t config_generation;
+    const struct table *ledger; /* committed, and no older than any that this node acted on */
+    unsigned self;
+    uint64_t incarnation; /* ours while it is a member; otherwise 0 */
+    bool protected; /* armed at the agent's request, and leased: only now may anything start */
+    bool leaving;   /* stop everything, and start nothing more */
+    bool orphaned;  /* an earlier incarnation of this boot may have left things running: stop all */
+};
+
+struct agent_output {
+    bool wants_arming; /* it runs something for the cluster, or is about to */
+    bool idle;         /* verified: no resource runs for the cluster, and none is starting */
+    uint64_t wake_ns;
+};
+
+struct agent;
+
+struct agent *agent_new(struct resource_driver driver, struct notice_sink sink);
+void agent_free(struct agent *agent);
+
+/* Begins operations, and keeps the keys "service/..." and "agent/..." of report up to date.
+ * Call it after anything in input has changed, after the two calls below, and at wake_ns. */
+int agent_step(struct agent *agent, const struct agent_input *input, struct table *report,
+               struct agent_output *output);
+
+void agent_operation_done(struct agent *agent, uint64_t id, enum outcome outcome,
+                          const char *detail);
+
+/* The driver saw a resource stop or start by itself. The agent probes it. */
+void agent_resource_changed(struct agent *agent, const char *service, unsigned index);

@@ -1,0 +1,22 @@
+# Each folder adds its programs: name -> {'sources': files(...), 'dependencies': [...]}.
+unit_tests = {}
+
+subdir('base')
+subdir('watchdog')
+subdir('protocol')
+subdir('store')
+subdir('net')
+subdir('method')
+subdir('config')
+subdir('manager')
+subdir('resource')
+subdir('core')
+subdir('control')
+
+foreach name, unit : unit_tests
+  program = executable('test-' + name, unit['sources'],
+    dependencies: [cmocka, unit['dependencies']],
+    include_directories: root,
+  )
+  test(name, program, suite: 'unit', timeout: 120)
+endforeach
