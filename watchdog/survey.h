@@ -1,0 +1,36 @@
+#pragma once
+
+/* What can be learnt of watchdogs without opening one, which would pet it. */
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "watchdog/watchdog.h"
+
+#define SURVEY_MAX_DEVICES 32
+
+/* Where sysfs and procfs are mounted. */
+struct survey_roots {
+    const char *sys, *proc;
+};
+
+#define SURVEY_SYSTEM ((struct survey_roots){.sys = "/sys", .proc = "/proc"})
+
+/* What sysfs does not tell is empty, zero or false. */
+struct survey_device {
+    unsigned index; /* of /dev/watchdogN */
+    dev_t number;
+    char identity[WATCHDOG_IDENTITY_SIZE];
+    unsigned timeout_s, pretimeout_s;
+    bool active, nowayout;
+};
+
+/* Returns how many there are: none without sysfs. */
+unsigned survey_list(struct survey_roots roots, struct survey_device devices[SURVEY_MAX_DEVICES]);
+
+/* Looks up a character device by its number. */
+bool survey_find(struct survey_roots roots, dev_t number, struct survey_device *device);
+
+/* Words the cause and the remedy for an open of path that failed with code, and returns code. */
+int survey_explain(struct survey_roots roots, const char *path, int code, struct error *error);
