@@ -9,6 +9,11 @@
 #include "base/error.h"
 
 #define CONFIG_MAX_SIZE ((size_t)8 << 20)
+#define CONFIG_MAX_SERVICES 65535
+#define CONFIG_MAX_RESOURCES 32  /* of one service */
+#define CONFIG_MAX_COMMAND 65535 /* bytes */
+#define CONFIG_DEFAULT_PORT 5419
+#define CONFIG_AUTO_PATH "auto"
 
 enum self_fence {
     SELF_FENCE_REBOOT,
@@ -49,6 +54,8 @@ struct config_service {
     uint64_t start_timeout_ns, stop_timeout_ns;
     struct config_resource *resources; /* in the order written */
     size_t resource_count;
+    unsigned cpus;         /* 0 if not given */
+    uint64_t memory_bytes; /* 0 if not given */
 };
 
 struct config_node {
@@ -63,6 +70,12 @@ struct config_store {
     char name[NAME_SIZE];
     unsigned line;
     char *path; /* "auto" leaves it to a test bed */
+};
+
+/* Where each setting of [cluster] is written; the section's own line for one left out. */
+struct config_lines {
+    unsigned section, name, timeout, margin, watchdog_timeout, max_beats_per_second, max_nodes,
+        port;
 };
 
 struct config {
@@ -83,6 +96,8 @@ struct config {
     unsigned node_count;
     struct config_service *services; /* sorted by name (strcmp) */
     size_t service_count;
+
+    struct config_lines lines;
 };
 
 /* Returns 0, -ENOMEM, or -EINVAL with "FILE:LINE: cause" in error. Defaults are filled in. */
@@ -98,6 +113,7 @@ static inline void config_freep(struct config **config)
 /* In any letter case. The index, or -1. */
 int config_find_node(const struct config *config, const char *name);
 int config_find_store(const struct config *config, const char *name);
+/* In its exact case. NULL if there is none. */
 const struct config_service *config_find_service(const struct config *config, const char *name);
 
 /* Refuses, with -EINVAL and the reason, what a running cluster cannot change. The nodes and the
@@ -107,3 +123,4 @@ int config_check_change(const struct config *running, const struct config *next,
 
 const char *target_name(enum target target);
 const char *self_fence_name(enum self_fence self_fence);
+const char *placement_name(enum placement placement);

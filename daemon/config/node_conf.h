@@ -9,6 +9,8 @@
 #include "base/bytes.h"
 #include "base/error.h"
 
+#define NODE_CONF_DEFAULT_WATCHDOG "/dev/watchdog"
+
 struct node_conf {
     char name[NAME_SIZE];
     char watchdog[PATH_MAX];
@@ -23,5 +25,6 @@ struct node_conf {
 int node_conf_parse(const char *file_name, const char *text, size_t size, struct node_conf *conf,
                     struct error *error);
 
-/* Text that node_conf_parse() reads back as the same. */
+/* Text that node_conf_parse() reads back as the same. Sets out->failed for a path that no line
+ * can hold: one with a control character, or not in UTF-8. */
 void node_conf_format(const struct node_conf *conf, struct writer *out);

@@ -1,0 +1,126 @@
+#include "daemon/config/config.h"
+
+#include <string.h>
+
+#include "daemon/config/sections.h"
+
+static const struct section group_section = {.type = "group", .named = true};
+static const struct section hook_section = {.type = "hook", .named = true};
+
+static const struct section *const sections[] = {
+    &cluster_section, &store_section, &node_section, &service_section,
+    &group_section,   &hook_section,  NULL,
+};
+
+static int read_draft(struct parser *parser, const char *text, size_t size)
+{
+    static int (*const finishers[])(struct parser *) = {
+        cluster_finish,
+        stores_finish,
+        nodes_finish,
+        services_finish,
+    };
+
+    if (size > CONFIG_MAX_SIZE)
+        return parser_refuse_at(parser, 1, "the file is larger than %zu MiB",
+                                CONFIG_MAX_SIZE >> 20);
+
+    int r = parser_run(parser, text, size);
+    for (size_t i = 0; r == 0 && i < ARRAY_SIZE(finishers); i++)
+        r = finishers[i](parser);
+    return r;
+}
+
+int config_parse(const char *file_name, const char *text, size_t size, struct config **config,
+                 struct error *error)
+{
+    CLEANUP(config_freep) struct config *parsed = calloc(1, sizeof(*parsed));
+    struct draft draft = {.config = parsed};
+    struct parser parser = {
+        .file_name = file_name,
+        .sections = sections,
+        .context = &draft,
+        .error = error,
+    };
+
+    if (!parsed)
+        return parser_out_of_memory(&parser);
+
+    int r = read_draft(&parser, text, size);
+    writer_clear(&draft.node_references);
+    if (r == 0)
+        *config = TAKE_PTR(parsed);
+    return r;
+}
+
+void config_free(struct config *config)
+{
+    if (!config)
+        return;
+    for (size_t i = 0; i < config->service_count; i++) {
+        struct config_service *service = &config->services[i];
+
+        for (size_t j = 0; j < service->resource_count; j++) {
+            free(service->resources[j].text);
+            free(service->resources[j].argv);
+        }
+        free(service->resources);
+    }
+    for (unsigned i = 0; i < config->store_count; i++)
+        free(config->stores[i].path);
+    free(config->services);
+    free(config->nodes);
+    free(config);
+}
+
+int config_find_node(const struct config *config, const char *name)
+{
+    for (unsigned i = 0; i < config->node_count; i++)
+        if (strcasecmp(config->nodes[i].name, name) == 0)
+            return (int)i;
+    return -1;
+}
+
+int config_find_store(const struct config *config, const char *name)
+{
+    for (unsigned i = 0; i < config->store_count; i++)
+        if (strcasecmp(config->stores[i].name, name) == 0)
+            return (int)i;
+    return -1;
+}
+
+static int compare_with_service(const void *name, const void *service)
+{
+    return strcmp(name, ((const struct config_service *)service)->name);
+}
+
+const struct config_service *config_find_service(const struct config *config, const char *name)
+{
+    if (config->service_count == 0)
+        return NULL;
+    return bsearch(name, config->services, config->service_count, sizeof(*config->services),
+                   compare_with_service);
+}
+
+static const char *choice_name(const struct choices *choices, unsigned index)
+{
+    for (unsigned i = 0; choices->supported[i]; i++)
+        if (i == index)
+            return choices->supported[i];
+    return "unknown";
+}
+
+const char *target_name(enum target target)
+{
+    return choice_name(&target_choices, target);
+}
+
+const char *self_fence_name(enum self_fence self_fence)
+{
+    return choice_name(&self_fence_choices, self_fence);
+}
+
+const char *placement_name(enum placement placement)
+{
+    return choice_name(&placement_choices, placement);
+}

@@ -1,0 +1,133 @@
+#include "daemon/config/sections.h"
+#include "fence/protocol/timing.h"
+
+#define LONGEST_PERIOD_NS (600 * SECOND_NS)
+#define FEWEST_DEFAULT_SLOTS 32U
+#define FIELD(name) offsetof(struct config, name)
+
+const struct choices placement_choices = {
+    WORDS([PLACEMENT_BASIC] = "basic"),
+    WORDS("static", "order", "shift", "spread", "score", "load", "none"),
+};
+const struct choices self_fence_choices = {
+    WORDS([SELF_FENCE_REBOOT] = "reboot", [SELF_FENCE_CRASH] = "crash",
+          [SELF_FENCE_POWEROFF] = "poweroff"),
+    WORDS("stop"),
+};
+const struct choices on_partition_choices = {WORDS("keep"), WORDS("evacuate", "fence")};
+const struct choices on_shutdown_choices = {
+    WORDS("failover"),
+    WORDS("conditional", "freeze", "migrate"),
+};
+
+static int read_port(struct parser *parser, const struct key *key, char *value, void *field)
+{
+    unsigned port = 0;
+    int r = value_count(parser, key, value, &port);
+
+    *(uint16_t *)field = (uint16_t)port;
+    return r;
+}
+
+static int read_whole_seconds(struct parser *parser, const struct key *key, char *value,
+                              void *field)
+{
+    int r = value_duration(parser, key, value, field);
+
+    if (r == 0 && *(uint64_t *)field % SECOND_NS != 0)
+        return parser_refuse(parser, "%s: a watchdog counts in whole seconds, and '%.80s' is not",
+                             key->name, value);
+    return r;
+}
+
+static const struct key keys[] = {
+    {"name", value_name, FIELD(name), .required = true},
+    {"timeout", value_duration, FIELD(timeout_ns), .min = 500 * MILLISECOND_NS,
+     .max = LONGEST_PERIOD_NS},
+    {"margin", value_duration, FIELD(margin_ns), .min = 10 * MILLISECOND_NS,
+     .max = LONGEST_PERIOD_NS},
+    {"watchdog_timeout", read_whole_seconds, FIELD(watchdog_timeout_ns), .min = SECOND_NS,
+     .max = LONGEST_PERIOD_NS},
+    {"rejoin_grace", value_duration, FIELD(rejoin_grace_ns), .max = 86400 * SECOND_NS},
+    {"max_beats_per_second", value_count, FIELD(max_beats_per_second), .min = 1, .max = 1000000},
+    {"max_nodes", value_count, FIELD(max_nodes), .min = 1, .max = MAX_NODES},
+    {"port", read_port, FIELD(port), .min = 1, .max = UINT16_MAX},
+    {"self_fence", value_choice, FIELD(self_fence), .choices = &self_fence_choices},
+    {"always_armed", value_bool, .offset = FIELD(always_armed)},
+    {"placement", value_choice, FIELD(placement), .choices = &placement_choices},
+    {"on_partition", value_only_choice, .choices = &on_partition_choices},
+    {"on_shutdown", value_only_choice, .choices = &on_shutdown_choices},
+    {.name = "disconnect_grace"},
+    {.name = "maintenance_grace"},
+    {.name = "min_free_memory"},
+    {.name = "min_free_swap"},
+    {.name = "ready_period"},
+    {.name = "storage_grace"},
+};
+_Static_assert(ARRAY_SIZE(keys) <= MAX_KEYS, "raise MAX_KEYS");
+
+static int open_cluster(struct parser *parser, const char *name, void **object)
+{
+    struct config *config = parser_config(parser);
+
+    if (config->lines.section)
+        return parser_refuse_repeat(parser, name, config->lines.section);
+    config->timeout_ns = 5 * SECOND_NS;
+    config->rejoin_grace_ns = 90 * SECOND_NS;
+    config->max_beats_per_second = 500;
+    config->port = CONFIG_DEFAULT_PORT;
+    *object = config;
+    return 0;
+}
+
+static void close_cluster(struct parser *parser)
+{
+    parser_config(parser)->lines = (struct config_lines){
+        .section = parser->section_line,
+        .name = parser_key_line(parser, "name"),
+        .timeout = parser_key_line(parser, "timeout"),
+        .margin = parser_key_line(parser, "margin"),
+        .watchdog_timeout = parser_key_line(parser, "watchdog_timeout"),
+        .max_beats_per_second = parser_key_line(parser, "max_beats_per_second"),
+        .max_nodes = parser_key_line(parser, "max_nodes"),
+        .port = parser_key_line(parser, "port"),
+    };
+}
+
+const struct section cluster_section = {
+    .type = "cluster",
+    .keys = keys,
+    .key_count = ARRAY_SIZE(keys),
+    .open = open_cluster,
+    .close = close_cluster,
+};
+
+int cluster_finish(struct parser *parser)
+{
+    struct config *config = parser_config(parser);
+
+    if (!config->lines.section)
+        return parser_refuse_at(parser, 1, "the file has no [cluster] section");
+    if (config->margin_ns == 0)
+        config->margin_ns = timing_default_margin_ns(config->timeout_ns);
+    if (config->watchdog_timeout_ns == 0)
+        config->watchdog_timeout_ns = timing_default_watchdog_s(config->timeout_ns) * SECOND_NS;
+    if (config->max_nodes == 0)
+        config->max_nodes = MIN(MAX(FEWEST_DEFAULT_SLOTS, 2 * config->node_count), MAX_NODES);
+
+    if (config->max_nodes < config->node_count)
+        return parser_refuse_at(parser, config->lines.max_nodes,
+                                "max_nodes is %u, but the file has %u nodes", config->max_nodes,
+                                config->node_count);
+
+    uint64_t shortest_ns =
+        timing_shortest_timeout_ns(config->node_count, config->max_beats_per_second);
+    if (config->timeout_ns < shortest_ns)
+        return parser_refuse_at(parser, config->lines.timeout,
+                                "a timeout of %s is too short for %u nodes at %u beats a second; "
+                                "make it at least %s, or raise max_beats_per_second",
+                                duration_format(config->timeout_ns).text, config->node_count,
+                                config->max_beats_per_second,
+                                duration_format(ROUND_UP(shortest_ns, SECOND_NS / 100)).text);
+    return 0;
+}

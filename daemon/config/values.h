@@ -1,0 +1,22 @@
+#pragma once
+
+/* Readers for struct key, by the type of the field that they fill. */
+
+#include "daemon/config/parser.h"
+
+/* char[NAME_SIZE] */
+int value_name(struct parser *parser, const struct key *key, char *value, void *field);
+/* char[PATH_MAX]; the path must be absolute */
+int value_path(struct parser *parser, const struct key *key, char *value, void *field);
+/* bool */
+int value_bool(struct parser *parser, const struct key *key, char *value, void *field);
+/* unsigned, from key->min to key->max */
+int value_count(struct parser *parser, const struct key *key, char *value, void *field);
+/* uint64_t nanoseconds, from key->min to key->max */
+int value_duration(struct parser *parser, const struct key *key, char *value, void *field);
+/* uint64_t bytes */
+int value_size(struct parser *parser, const struct key *key, char *value, void *field);
+/* An enum, from key->choices */
+int value_choice(struct parser *parser, const struct key *key, char *value, void *field);
+/* No field: for a key of which this version supports only one value */
+int value_only_choice(struct parser *parser, const struct key *key, char *value, void *field);
