@@ -146,19 +146,65 @@ int table_apply(struct table *table, const struct table *change)
     return 0;
 }
 
+int table_copy(struct table *copy, const struct table *table)
+{
+    int r = 0;
+
+    for (size_t i = 0; r == 0 && i < table->count; i++)
+        r = put(copy, table->records[i]);
+    return r;
+}
+
+static bool same_value(const struct record *a, const struct record *b)
+{
+    return a->size == b->size && a->removed == b->removed &&
+           memcmp(a->value, b->value, a->size) == 0;
+}
+
+int table_difference(const struct table *from, const struct table *to, struct table *change)
+{
+    size_t at_from = 0;
+    size_t at_to = 0;
+    int r = 0;
+
+    while (r == 0 && (at_from < from->count || at_to < to->count)) {
+        int order = at_from == from->count ? 1
+                    : at_to == to->count
+                        ? -1
+                        : strcmp(from->records[at_from]->key, to->records[at_to]->key);
+
+        if (order < 0)
+            r = table_put_removal(change, from->records[at_from]->key);
+        else if (order > 0 || !same_value(from->records[at_from], to->records[at_to]))
+            r = put(change, to->records[at_to]);
+        at_from += order <= 0;
+        at_to += order >= 0;
+    }
+    return r;
+}
+
+size_t table_size_after(const struct table *table, const struct table *change)
+{
+    size_t size = table->encoded_size;
+
+    for (size_t i = 0; i < change->count; i++) {
+        const struct record *record = change->records[i];
+        const struct record *replaced = table_get(table, record->key);
+
+        size -= replaced ? record_encoded_size(replaced) : 0;
+        size += record->removed ? 0 : record_encoded_size(record);
+    }
+    return size;
+}
+
 bool table_equal(const struct table *a, const struct table *b)
 {
     if (a->count != b->count)
         return false;
-    for (size_t i = 0; i < a->count; i++) {
-        const struct record *left = a->records[i];
-        const struct record *right = b->records[i];
-
-        if (left->size != right->size || left->removed != right->removed ||
-            strcmp(left->key, right->key) != 0 ||
-            memcmp(left->value, right->value, left->size) != 0)
+    for (size_t i = 0; i < a->count; i++)
+        if (strcmp(a->records[i]->key, b->records[i]->key) != 0 ||
+            !same_value(a->records[i], b->records[i]))
             return false;
-    }
     return true;
 }
 

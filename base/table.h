@@ -38,8 +38,14 @@ int table_put_written(struct table *table, const char *key, const struct writer 
 int table_put_removal(struct table *change, const char *key);
 void table_remove(struct table *table, const char *key);
 
-/* Applying a table to an empty one copies it. After -ENOMEM only a part has been applied. */
+/* After -ENOMEM only a part has been applied. */
 int table_apply(struct table *table, const struct table *change);
+/* Into an empty table, removals included. */
+int table_copy(struct table *copy, const struct table *table);
+/* The change, into an empty table, that makes `to` of `from`. */
+int table_difference(const struct table *from, const struct table *to, struct table *change);
+/* The encoded size that table would have after the change. */
+size_t table_size_after(const struct table *table, const struct table *change);
 bool table_equal(const struct table *a, const struct table *b);
 
 void table_encode(const struct table *table, struct writer *out);

@@ -1,0 +1,46 @@
+#pragma once
+
+/* A bank is a run of entries. A ledger bank holds a snapshot and then changes, each naming its
+ * parent; a report bank holds one report. */
+
+#include "base/table.h"
+#include "fence/protocol/beat.h"
+#include "fence/protocol/keys.h"
+
+/* Entries are padded to this, so an append never touches a sector that a slot already names. */
+#define BANK_UNIT 4096
+
+enum entry_kind {
+    ENTRY_SNAPSHOT = 1,
+    ENTRY_CHANGE,
+    ENTRY_REPORT,
+};
+
+struct entry {
+    enum entry_kind kind;
+    unsigned node;    /* its writer */
+    struct head head; /* a report's stamp is (incarnation, generation) */
+    struct stamp parent;
+    const uint8_t *table; /* encoded; set by entry_read() */
+    size_t table_size;
+};
+
+struct ledger {
+    struct head head;
+    struct table table;
+};
+
+/* What an entry that holds this table takes in a bank. */
+size_t entry_size(size_t table_size);
+
+void entry_write(struct writer *out, const struct keys *keys, const struct entry *entry,
+                 const struct table *table);
+
+/* Consumes one entry. False, with the reader failed, if it is cut short or not authentic. */
+bool entry_read(struct reader *in, const struct keys *keys, struct entry *entry);
+
+/* Replays a bank up to exactly that stamp, into an empty ledger. 0, -EBADMSG or -ENOMEM. */
+int bank_load(const struct keys *keys, const void *data, size_t size, struct stamp stamp,
+              struct ledger *ledger);
+
+void ledger_clear(struct ledger *ledger);

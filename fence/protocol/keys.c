@@ -1,0 +1,34 @@
+#include "fence/protocol/keys.h"
+
+#include <sodium.h>
+
+static void derive(uint8_t key[KEY_SIZE], const uint8_t secret[KEY_SIZE], const struct id *cluster,
+                   const char purpose[crypto_generichash_blake2b_PERSONALBYTES])
+{
+    crypto_generichash_blake2b_salt_personal(key, KEY_SIZE, NULL, 0, secret, KEY_SIZE,
+                                             cluster->bytes, (const unsigned char *)purpose);
+}
+
+void keys_derive(struct keys *keys, const uint8_t secret[KEY_SIZE], const struct id *cluster)
+{
+    keys->cluster = *cluster;
+    derive(keys->store, secret, cluster, "fenced:store....");
+    derive(keys->network, secret, cluster, "fenced:network..");
+}
+
+void mac_append(const struct keys *keys, struct writer *out, size_t from)
+{
+    size_t size = out->size - from;
+    uint8_t *mac = write_zeros(out, MAC_SIZE);
+
+    if (mac)
+        crypto_generichash(mac, MAC_SIZE, out->data + from, size, keys->store, KEY_SIZE);
+}
+
+bool mac_follows(const struct keys *keys, const uint8_t *data, size_t size)
+{
+    uint8_t mac[MAC_SIZE];
+
+    crypto_generichash(mac, MAC_SIZE, data, size, keys->store, KEY_SIZE);
+    return crypto_verify_16(mac, data + size) == 0;
+}

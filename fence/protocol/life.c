@@ -1,0 +1,204 @@
+/* The course of an incarnation:
+ *
+ *   reading -> watching -> claiming -> joining -> member -> left, or fenced
+ *
+ * A lease that has ended is never renewed. A busy node fences itself; an idle one has nothing to
+ * stop, so it ends the incarnation and claims the next. Either way, a settled beat of a later
+ * incarnation proves that the earlier ones run nothing. */
+#include "fence/protocol/member_parts.h"
+
+/* Two sectors: after two clean rounds both are ours, so a twin in lockstep has been seen. */
+#define CLEAN_ROUNDS 2
+/* Long enough to hear live peers, whose beats show up a store that is only a copy. */
+#define LISTENING_BEATS 2
+
+static void enter(struct member *member, enum phase phase, struct effects *effects)
+{
+    member->life.phase = phase;
+    member_announce(member, effects);
+}
+
+static void forget_incarnation(struct member *member, struct effects *effects)
+{
+    struct life *life = &member->life;
+
+    election_step_down(member, effects);
+    life->admitted = (struct stamp){0};
+    life->admitted_ns = life->lease_until_ns = life->pet_until_ns = 0;
+    for (unsigned store = 0; store < member->setup.store_count; store++)
+        member->stores[store].round.streak = 0;
+}
+
+static void claim(struct member *member, struct effects *effects)
+{
+    const struct member_setup *setup = &member->setup;
+    struct life *life = &member->life;
+
+    forget_incarnation(member, effects);
+    life->incarnation = MAX(life->incarnation, member->peers[setup->self].beat.incarnation) + 1;
+    life->sequence = member->report_generation = 0;
+    life->watchdog = member->brief.composed_ns ? member->brief.watchdog : life->watchdog;
+    life->timing = (struct timing){
+        .timeout_ns = setup->timeout_ns,
+        .reset_after_ns =
+            timing_reset_after_ns(setup->timeout_ns, life->watchdog.period_ns, life->watchdog.kept),
+        .margin_ns = setup->margin_ns,
+    };
+    enter(member, PHASE_CLAIMING, effects);
+}
+
+void life_end(struct member *member, enum fence_reason reason, struct effects *effects)
+{
+    if (!member->life.busy && reason != FENCE_ORDERED) {
+        claim(member, effects);
+        return;
+    }
+    member->life.fence_reason = reason;
+    enter(member, PHASE_FENCED, effects);
+}
+
+void life_learn_committed(struct member *member, const struct head *head, struct effects *effects)
+{
+    struct life *life = &member->life;
+
+    if (!stamp_before(life->committed.stamp, head->stamp))
+        return;
+    life->committed = *head;
+    /* The slots say where the new ledger is. */
+    member->round_wanted = true;
+    effects->notify = true;
+    /* An idle node waits to read why it is out: only an order resets it. */
+    if (life->phase == PHASE_MEMBER && life->busy &&
+        !nodeset_has(&head->roster, member->setup.self))
+        life_end(member, FENCE_EVICTED, effects);
+}
+
+void life_see_own_slot(struct member *member, const struct slot *slot, bool changed)
+{
+    struct beat *earlier = &member->peers[member->setup.self].beat;
+
+    member->life.promised = MAX(member->life.promised, slot->beat.promised);
+    if (member->life.phase > PHASE_WATCHING)
+        return;
+    if (beat_newer(&slot->beat, earlier))
+        *earlier = slot->beat;
+    if (changed)
+        member->twin_ns = member->watch_from_ns = member->now_ns;
+}
+
+void life_see_twin(struct member *member, struct effects *effects)
+{
+    member->twin_ns = member->now_ns;
+    if (member->life.phase != PHASE_CLAIMING && member->life.phase != PHASE_JOINING)
+        return;
+    forget_incarnation(member, effects);
+    member->watch_from_ns = member->now_ns;
+    enter(member, PHASE_WATCHING, effects);
+}
+
+static void finish_reading(struct member *member, struct effects *effects)
+{
+    const struct beat *earlier = &member->peers[member->setup.self].beat;
+
+    if (!member->answered_ns)
+        return;
+    /* This boot has run before and its state is lost: what it started may still run. */
+    if (!member->life.incarnation && id_equal(&earlier->boot, &member->setup.boot) &&
+        earlier->phase != PHASE_LEFT)
+        member->life.busy = true;
+    member->watch_from_ns = member->now_ns;
+    enter(member, PHASE_WATCHING, effects);
+}
+
+/* A new boot id proves the last writer dead only if that was this machine. If it was a twin, it
+ * is dead once its slot has been still for as long as its eviction would take. */
+static uint64_t watch_length_ns(const struct member *member)
+{
+    const struct member_setup *setup = &member->setup;
+    const struct beat *earlier = &member->peers[setup->self].beat;
+    uint64_t listening_ns = LISTENING_BEATS * setup->interval_ns;
+
+    if (member->twin_ns) {
+        /* Twins that stopped together must not start together again. */
+        uint64_t jitter_ns = setup->timeout_ns * setup->boot.bytes[0] / 256;
+
+        return MAX(timing_proof_wait_ns(&earlier->timing), setup->timeout_ns) + jitter_ns;
+    }
+    if (earlier->phase == PHASE_READING || earlier->phase == PHASE_LEFT ||
+        id_equal(&earlier->boot, &setup->boot))
+        return listening_ns;
+    return MAX(timing_proof_wait_ns(&earlier->timing), listening_ns);
+}
+
+static void finish_watching(struct member *member, struct effects *effects)
+{
+    if (member->answered_ns >= member->watch_from_ns + watch_length_ns(member) &&
+        rounds_reach_majority(member) && member->brief.composed_ns && !member->life.busy &&
+        !member->brief.leave)
+        claim(member, effects);
+}
+
+static void finish_claiming(struct member *member, struct effects *effects)
+{
+    unsigned clean = 0;
+
+    for (unsigned store = 0; store < member->setup.store_count; store++)
+        clean += member->stores[store].round.streak >= CLEAN_ROUNDS;
+    if (clean < member_majority(member))
+        return;
+    member->joining_ns = member->now_ns;
+    enter(member, PHASE_JOINING, effects);
+}
+
+static void admit(struct member *member, struct effects *effects)
+{
+    member->life.admitted = member->brief.applied.stamp;
+    member->life.admitted_ns = member->now_ns;
+    /* Peers may hold leases from vouches that were given before we were there to be asked. */
+    peers_restart_silence(member);
+    enter(member, PHASE_MEMBER, effects);
+}
+
+static void follow_brief(struct member *member, struct effects *effects)
+{
+    const struct brief *brief = &member->brief;
+    const struct life *life = &member->life;
+    bool listed = brief->listed.incarnation == life->incarnation;
+    bool replaced = life->phase == PHASE_MEMBER && !listed &&
+                    !stamp_before(brief->applied.stamp, life->admitted);
+    bool other_watchdog = brief->watchdog.period_ns != life->watchdog.period_ns ||
+                          brief->watchdog.kept != life->watchdog.kept;
+
+    if (replaced || (listed && !brief->listed.member))
+        life_end(member, listed && brief->listed.ordered_out ? FENCE_ORDERED : FENCE_EVICTED,
+                 effects);
+    else if (brief->leave && !life->busy)
+        enter(member, PHASE_LEFT, effects);
+    else if (other_watchdog && !life->busy)
+        claim(member, effects); /* peers must learn the new reset_after before it is relied on */
+    else if (listed && life->phase == PHASE_JOINING)
+        admit(member, effects);
+}
+
+void life_advance(struct member *member, struct effects *effects)
+{
+    switch (member->life.phase) {
+    case PHASE_READING:
+        finish_reading(member, effects);
+        break;
+    case PHASE_WATCHING:
+        finish_watching(member, effects);
+        break;
+    case PHASE_CLAIMING:
+        finish_claiming(member, effects);
+        break;
+    case PHASE_JOINING:
+    case PHASE_MEMBER:
+        if (member->brief.composed_ns)
+            follow_brief(member, effects);
+        break;
+    case PHASE_LEFT:
+    case PHASE_FENCED:
+        break;
+    }
+}

@@ -1,0 +1,183 @@
+#include "fence/protocol/member_parts.h"
+
+void member_init(struct member *member, const struct member_setup *setup, const struct life *saved,
+                 bool unknown_past, uint64_t now_ns)
+{
+    memset(member, 0, offsetof(struct member, peers) + setup->node_count * sizeof(struct peer));
+    member->setup = *setup;
+    member->now_ns = member->started_ns = member->tick_ns = now_ns;
+    member->leader = -1;
+    for (unsigned store = 0; store < setup->store_count; store++)
+        member->stores[store].fault = STORE_UNTRIED;
+    peers_restart_silence(member);
+
+    if (!saved) {
+        member->life.busy = unknown_past;
+        return;
+    }
+    member->life = *saved;
+    member->joining_ns = now_ns;
+    if (saved->phase == PHASE_LEFT || saved->phase == PHASE_WATCHING)
+        member->life.phase = PHASE_READING;
+}
+
+uint64_t member_patience_ns(const struct member *member)
+{
+    return 4 * member->setup.interval_ns + 3 * member->latency_ns;
+}
+
+bool member_hears(const struct member *member, uint64_t last_ns, uint64_t now_ns)
+{
+    return last_ns != 0 && elapsed_ns(last_ns, now_ns) < member->setup.timeout_ns / 2;
+}
+
+static uint8_t compose_flags(const struct member *member)
+{
+    bool stores_late = elapsed_ns(member->round_ns, member->now_ns) > 2 * member->setup.interval_ns;
+
+    return (uint8_t)((member->life.watchdog.period_ns ? BEAT_HAS_WATCHDOG : 0) |
+                     (member->life.busy ? BEAT_BUSY : 0) |
+                     (member_manager_stalled(member) ? BEAT_MANAGER_STALLED : 0) |
+                     (stores_late ? BEAT_NEEDS_VOUCHES : 0));
+}
+
+static void compose(struct member *member)
+{
+    struct beat *beat = &member->beat;
+
+    *beat = (struct beat){
+        .node = (uint8_t)member->setup.self,
+        .phase = (uint8_t)member->life.phase,
+        .role = (uint8_t)member->role,
+        .flags = compose_flags(member),
+        .links = member->brief.links,
+        .newest_format = FORMAT_VERSION,
+        .boot = member->setup.boot,
+        .incarnation = member->life.incarnation,
+        .sequence = ++member->life.sequence,
+        .composed_ns = member->now_ns,
+        .promised = member->life.promised,
+        .committed = member->life.committed,
+        .timing = member->life.timing,
+        .round_ns = member->latency_ns,
+    };
+    for (unsigned i = 0; i < member->setup.store_count; i++) {
+        const struct member_store *store = &member->stores[i];
+
+        if (member_store_answers(member, i, member->now_ns))
+            beat->reaches |= (uint8_t)(1U << i);
+        beat->written[i] = store->round.count;
+    }
+    beat->report_generation = member->report_generation;
+    for (unsigned node = 0; node < member->setup.node_count; node++)
+        if (member_hears(member, member->peers[node].network_ns, member->now_ns))
+            nodeset_put(&beat->hears, node, true);
+}
+
+void member_message(const struct member *member, unsigned peer, struct message *message)
+{
+    const struct peer *to = &member->peers[peer];
+
+    message->beat = member->beat;
+    message->vouch = (struct vouch){0};
+    /* The beats of a superseded incarnation no longer move heard_ns, so they earn nothing. */
+    if (lease_may_vouch(member) && to->given.incarnation == to->beat.incarnation) {
+        message->vouch = to->given;
+        message->vouch.roster_stamp = member->life.committed.roster_stamp;
+    }
+}
+
+static bool take_tick(struct member *member)
+{
+    const struct member_setup *setup = &member->setup;
+
+    if (member->now_ns < member->tick_ns)
+        return false;
+    /* Nodes that boot together would otherwise hit the stores together for ever. */
+    uint64_t offset_ns = setup->interval_ns * setup->self / setup->node_count;
+    member->tick_ns =
+        member->now_ns + setup->interval_ns - (member->now_ns + offset_ns) % setup->interval_ns;
+    return true;
+}
+
+static void speak(struct member *member, bool tick, struct effects *effects)
+{
+    bool heeded = member->life.phase >= PHASE_JOINING;
+    bool broadcast = heeded && (tick || member->send_wanted);
+
+    member->send_wanted = false;
+    rounds_choose(member, tick, effects);
+    if (!heeded)
+        effects->send = (struct nodeset){0};
+    if (broadcast || effects->round_stores)
+        compose(member);
+    rounds_begin(member, effects);
+    for (unsigned node = 0; broadcast && node < member->setup.node_count; node++)
+        nodeset_put(&effects->send, node, node != member->setup.self);
+}
+
+static void take_event(struct member *member, const struct event *event, struct effects *effects)
+{
+    switch (event->kind) {
+    case EVENT_TIMER:
+        break;
+    case EVENT_STORE:
+        rounds_finish(member, event, effects);
+        break;
+    case EVENT_MESSAGE:
+        peers_see_message(member, event->message.content, event->message.path, effects);
+        break;
+    case EVENT_BRIEF:
+        member->brief = *event->brief;
+        life_learn_committed(member, &member->brief.applied, effects);
+        rounds_take_reports(member);
+        break;
+    case EVENT_WATCHDOG:
+        pet_see_result(member, event);
+        break;
+    }
+}
+
+void member_step(struct member *member, const struct event *event, uint64_t now_ns,
+                 struct effects *effects)
+{
+    *effects = (struct effects){0};
+    member->now_ns = now_ns;
+
+    /* First, so that nothing which arrives after the lease's end can renew it. */
+    lease_check_end(member, effects);
+    take_event(member, event, effects);
+
+    bool tick = take_tick(member);
+    if (tick || event->kind != EVENT_MESSAGE) {
+        life_advance(member, effects);
+        lease_renew_by_stores(member, effects);
+        election_advance(member, effects);
+        peers_judge(member, effects);
+    }
+    if (member->life.phase == PHASE_FENCED) {
+        *effects = (struct effects){.fence = true, .publish = true, .wake_ns = NEVER};
+        return;
+    }
+    pet_decide(member, tick, effects);
+    speak(member, tick, effects);
+
+    effects->publish = tick || effects->notify || event->kind == EVENT_STORE;
+    effects->wake_ns = MIN(member->tick_ns, MIN(lease_end_ns(member), pet_wake_ns(member)));
+}
+
+const char *fence_reason_text(enum fence_reason reason)
+{
+    switch (reason) {
+    case FENCE_LEASE_ENDED:
+        return "its lease ended: for a whole timeout it had neither a majority of the stores nor "
+               "vouches from every other member";
+    case FENCE_EVICTED:
+        return "the cluster evicted it, for its silence or on an operator's order";
+    case FENCE_ORDERED:
+        return "an operator ordered it";
+    case FENCE_NONE:
+        break;
+    }
+    return "no reason";
+}

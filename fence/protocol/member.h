@@ -1,0 +1,272 @@
+#pragma once
+
+/* One node's part in the protocol: beats, rounds, the lease, the watchdog and ballots.
+ *
+ * It is a pure step function over a struct of fixed size, so the realtime thread can run it
+ * without allocating, and the simulator can run many. It never sees the ledger's content, only
+ * stamps and roster bitmaps. The content is the replica's, on the manager's thread, and the two
+ * talk by state and not by messages, so neither can block or overrun the other: the manager's
+ * side reads a copy of this struct (the "view") and answers with a struct brief. */
+
+#include <stddef.h>
+
+#include "fence/protocol/beat.h"
+
+struct member_setup {
+    unsigned self, node_count, store_count;
+    struct id boot;
+    uint64_t timeout_ns, margin_ns, interval_ns;
+};
+
+enum fence_reason {
+    FENCE_NONE,
+    FENCE_LEASE_ENDED,
+    FENCE_EVICTED,
+    FENCE_ORDERED,
+};
+
+struct watchdog_terms {
+    uint64_t period_ns; /* its worst case, or 0 if there is no usable watchdog */
+    bool kept;          /* its descriptor outlives the daemon */
+};
+
+/* What a restarted daemon needs to continue the incarnation. Saved before any other effect. */
+struct life {
+    enum phase phase;
+    enum fence_reason fence_reason;
+    uint64_t incarnation, sequence;
+    struct timing timing;
+    struct watchdog_terms watchdog;
+    uint64_t promised;
+    struct head committed;      /* the newest known */
+    struct stamp roster_change; /* proposed here; no vouches until committed reaches it */
+    struct stamp admitted;      /* a committed ledger that lists this incarnation, or zero */
+    uint64_t admitted_ns;
+    uint64_t lease_until_ns, pet_until_ns; /* 0 before the first lease */
+    bool busy;                             /* something that needs proof may be running */
+};
+
+/* A bank that is complete on one store, for the slot there to name. */
+struct offer {
+    struct head head;
+    struct bank_ref ref;
+};
+
+/* All that the manager's side has to say. A later brief replaces an earlier one, seen or not. */
+struct brief {
+    uint64_t composed_ns; /* 0 until the first */
+
+    struct head applied;
+    struct {
+        uint64_t incarnation; /* this boot's latest in the applied ledger, or 0 */
+        bool member;
+        bool ordered_out;
+    } listed;
+
+    struct head proposal;
+    struct head extends; /* the ledger that the proposal builds on */
+    struct offer ledger[MAX_STORES];
+    struct offer report[MAX_STORES];
+
+    /* Members that the operator declared off here, while the roster had that stamp. */
+    struct nodeset declared_off;
+    struct stamp declared_under;
+
+    struct watchdog_terms watchdog;
+    uint64_t arm_request; /* 0, or a number not used before in this boot */
+    uint64_t arm_incarnation;
+    bool idle; /* verified */
+    bool leave;
+    struct link_state links;
+};
+
+enum store_fault {
+    STORE_OK,
+    STORE_UNTRIED,
+    STORE_IO_ERROR,
+    STORE_FOREIGN, /* blank, torn or another store's header */
+    STORE_DAMAGED, /* both sectors of some slot are unreadable */
+    STORE_BEHIND,  /* it lacks a write known to have completed: rolled back, or a copy */
+    STORE_TWIN,    /* someone else writes our slot */
+};
+
+/* Both sectors of a node's slot, as one read found them. NULL for one that is not valid. */
+struct sectors {
+    const struct slot *at[2];
+};
+
+enum watchdog_action {
+    WATCHDOG_NOTHING,
+    WATCHDOG_ARM, /* start it, and pet it */
+    WATCHDOG_PET,
+    WATCHDOG_DISARM,
+};
+
+enum event_kind {
+    EVENT_TIMER,
+    EVENT_STORE,   /* a read or a round has ended */
+    EVENT_MESSAGE, /* authentic, and meant for this node */
+    EVENT_BRIEF,
+    EVENT_WATCHDOG, /* how an ARM or a DISARM went; it follows the effect at once */
+};
+
+struct event {
+    enum event_kind kind;
+    union {
+        struct {
+            unsigned index;
+            enum store_fault fault;      /* OK, IO_ERROR or FOREIGN */
+            const struct sectors *slots; /* one for each node, if OK */
+        } store;
+        struct {
+            const struct message *content;
+            unsigned path; /* which of our addresses it was sent to */
+        } message;
+        const struct brief *brief;
+        struct {
+            enum watchdog_action action;
+            bool done;
+        } watchdog;
+    };
+};
+
+/* To be carried out in this order, after member.life has been saved. */
+struct effects {
+    bool fence;
+    enum watchdog_action watchdog;
+    uint64_t last_legal_ns; /* the watchdog must not be touched after this */
+    unsigned read_stores;   /* a bit each: read all slots */
+    unsigned round_stores;  /* write stores[i].writing and, once that is done, read all slots */
+    struct nodeset send;    /* member_message() to each */
+    bool publish;           /* the view should be refreshed */
+    bool notify;            /* and the manager's side woken */
+    uint64_t wake_ns;
+};
+
+struct member_store {
+    enum store_fault fault; /* of the last attempt */
+    unsigned fault_node;    /* whose slot, for DAMAGED and BEHIND */
+    bool in_flight, writes;
+    uint64_t started_ns;
+
+    bool known;    /* `count` and `holdings` have been taken over from the store */
+    bool writable; /* the last read showed our header and the true state of our slot */
+    uint64_t count;
+    struct id count_boot;     /* who wrote that sector */
+    struct holdings holdings; /* what the next write names */
+    struct slot writing;
+    bool settled;    /* the slot is known to name holdings.ledger, and nothing else can land */
+    unsigned losses; /* how often it has lost our writes: our banks there cannot be trusted */
+
+    /* The last attempt that counted as an answer. */
+    struct {
+        uint64_t started_ns, took_ns;
+        struct head highest; /* accepted, in any slot */
+    } answer;
+    /* The last such attempt that wrote first. */
+    struct {
+        uint64_t composed_ns, count, promised;
+        struct stamp accepted;
+        unsigned streak; /* of this incarnation, with no one else's writing between */
+    } round;
+};
+
+/* What a node's slot on one store has shown. */
+struct peer_slot {
+    uint64_t count;    /* the highest seen */
+    uint64_t expected; /* what the node itself said it had written, before this read began */
+    struct holdings holdings;
+};
+
+struct peer {
+    struct beat beat;   /* the newest; in our own entry, the newest of an earlier life or a twin */
+    uint64_t heard_ns;  /* silence counts from here */
+    uint64_t moved_ns;  /* when one beat was last seen to follow another, or 0 */
+    uint64_t wrote_ns;  /* when its slot last changed */
+    uint64_t proof_ns;  /* for the leader: where the wait for this node's proof starts */
+    struct vouch given; /* its newest beat over the network */
+    struct vouch taken; /* its newest vouch for us */
+    uint64_t network_ns;
+    uint64_t path_ns[MAX_ADDRESSES];
+    struct stamp path_beat[MAX_ADDRESSES]; /* (incarnation, sequence), against replays */
+    struct peer_slot slots[MAX_STORES];
+};
+
+enum watchdog_state {
+    WATCHDOG_UNKNOWN,
+    WATCHDOG_STOPPED,
+    WATCHDOG_UNSTOPPABLE, /* idle, but it has to be petted */
+    WATCHDOG_ARMED,
+};
+
+struct member {
+    struct member_setup setup;
+    struct life life;
+    struct brief brief;
+    struct beat beat; /* the last composed */
+    uint64_t now_ns, started_ns, tick_ns;
+    bool round_wanted, send_wanted;
+    uint64_t report_generation;
+    uint64_t stale_messages;
+
+    uint64_t watch_from_ns;
+    uint64_t twin_ns; /* when a twin last showed, or 0 */
+    uint64_t joining_ns;
+
+    enum watchdog_state watchdog;
+    uint64_t armed_for; /* the brief's arm_request, once met */
+    uint64_t petted_ns;
+    bool vouched; /* it was vouches that last renewed the lease */
+
+    /* A majority of the stores has answered attempts begun at or after these times. */
+    uint64_t answered_ns, round_ns;
+    uint64_t latency_ns;
+    struct head highest; /* accepted there, or committed */
+
+    enum role role;
+    uint64_t role_ns;
+    uint64_t top_ballot;  /* the highest promise seen on a store */
+    uint64_t vacant_ns;   /* since when nobody has led, or 0 */
+    int leader;           /* or -1 */
+    struct head adopt;    /* what a new leader must commit first */
+    struct head proposal; /* the latest accepted under our ballot */
+
+    struct nodeset suspect; /* have missed beats */
+    struct nodeset silent;  /* for a whole timeout, by a majority of the stores */
+
+    struct member_store stores[MAX_STORES];
+    struct peer peers[MAX_NODES]; /* last, so that a view copies only those in use */
+};
+
+/* `saved` is the life that an earlier daemon of this boot left, or NULL. With none, `unknown_past`
+ * says that there was such a daemon all the same. */
+void member_init(struct member *member, const struct member_setup *setup, const struct life *saved,
+                 bool unknown_past, uint64_t now_ns);
+
+/* Every outcome, losing an election or the lease included, is in the effects. */
+void member_step(struct member *member, const struct event *event, uint64_t now_ns,
+                 struct effects *effects);
+
+void member_message(const struct member *member, unsigned peer, struct message *message);
+
+/* How much of the struct is in use. */
+static inline size_t member_size(const struct member *member)
+{
+    return offsetof(struct member, peers) + member->setup.node_count * sizeof(struct peer);
+}
+
+static inline bool member_leased(const struct member *member, uint64_t now_ns)
+{
+    return member->life.phase == PHASE_MEMBER && now_ns < member->life.lease_until_ns;
+}
+
+/* Whether this node may extend that ledger. */
+bool member_may_propose(const struct member *member, const struct head *head);
+
+/* How long beats or answers may be missing before that means something. */
+uint64_t member_patience_ns(const struct member *member);
+
+bool member_store_answers(const struct member *member, unsigned store, uint64_t now_ns);
+bool member_hears(const struct member *member, uint64_t last_ns, uint64_t now_ns);
+
+const char *fence_reason_text(enum fence_reason reason);

@@ -1,0 +1,91 @@
+/* When the watchdog is armed, petted and stopped.
+ *
+ * A busy node pets only while the watchdog would still fire within reset_after of the beat that
+ * earned its lease. An idle node stops the watchdog, or pets it freely if it cannot. */
+#include "fence/protocol/member_parts.h"
+
+/* The last pet comes this long before the limit, since timers wake late. */
+static uint64_t last_pet_ns(const struct member *member)
+{
+    uint64_t slack_ns = MIN(member->setup.interval_ns / 8, 10 * MILLISECOND_NS);
+
+    return elapsed_ns(slack_ns, member->life.pet_until_ns);
+}
+
+static void follow_brief(struct member *member, struct effects *effects)
+{
+    const struct brief *brief = &member->brief;
+    struct life *life = &member->life;
+
+    if (brief->arm_request && brief->arm_incarnation == life->incarnation &&
+        life->phase == PHASE_MEMBER && life->watchdog.period_ns &&
+        member->now_ns < life->pet_until_ns &&
+        nodeset_has(&life->committed.roster, member->setup.self) && !life->busy) {
+        life->busy = true;
+        member->watchdog = WATCHDOG_UNKNOWN;
+    } else if (life->busy && brief->idle && !brief->arm_request) {
+        life->busy = false;
+        member->watchdog = WATCHDOG_UNKNOWN;
+        effects->notify = true;
+    }
+
+    uint64_t armed_for = life->busy && member->watchdog == WATCHDOG_ARMED ? brief->arm_request : 0;
+    effects->notify |= armed_for != member->armed_for;
+    member->armed_for = armed_for;
+}
+
+static void act(struct member *member, enum watchdog_action action, uint64_t last_legal_ns,
+                struct effects *effects)
+{
+    effects->watchdog = action;
+    effects->last_legal_ns = last_legal_ns;
+    member->petted_ns = member->now_ns;
+}
+
+void pet_decide(struct member *member, bool tick, struct effects *effects)
+{
+    const struct life *life = &member->life;
+
+    follow_brief(member, effects);
+    if (!life->busy) {
+        if (!member->brief.watchdog.period_ns)
+            member->watchdog = WATCHDOG_UNKNOWN;
+        else if (member->watchdog == WATCHDOG_UNKNOWN)
+            act(member, WATCHDOG_DISARM, NEVER, effects);
+        else if (member->watchdog == WATCHDOG_UNSTOPPABLE && pet_wake_ns(member) <= member->now_ns)
+            act(member, WATCHDOG_PET, NEVER, effects);
+        return;
+    }
+    if (member->now_ns >= life->pet_until_ns)
+        return;
+    if (member->watchdog == WATCHDOG_ARMED) {
+        if (tick || pet_wake_ns(member) <= member->now_ns)
+            act(member, WATCHDOG_PET, life->pet_until_ns, effects);
+    } else if (member->watchdog == WATCHDOG_UNKNOWN || tick) {
+        act(member, WATCHDOG_ARM, life->pet_until_ns, effects);
+    }
+}
+
+void pet_see_result(struct member *member, const struct event *event)
+{
+    if (event->watchdog.action == WATCHDOG_ARM)
+        member->watchdog = event->watchdog.done ? WATCHDOG_ARMED : WATCHDOG_STOPPED;
+    else
+        member->watchdog = event->watchdog.done ? WATCHDOG_STOPPED : WATCHDOG_UNSTOPPABLE;
+}
+
+uint64_t pet_wake_ns(const struct member *member)
+{
+    const struct life *life = &member->life;
+    uint64_t period_ns = life->busy ? life->watchdog.period_ns : member->brief.watchdog.period_ns;
+    /* An eighth, since the real period may be half the worst case, and may be shorter than a
+     * beat. */
+    uint64_t regular_ns = member->petted_ns + MIN(member->setup.interval_ns, period_ns / 8);
+
+    if (!life->busy)
+        return member->watchdog == WATCHDOG_UNSTOPPABLE ? regular_ns : NEVER;
+    if (member->watchdog != WATCHDOG_ARMED || member->petted_ns >= last_pet_ns(member) ||
+        member->now_ns >= life->pet_until_ns)
+        return NEVER;
+    return MIN(regular_ns, last_pet_ns(member));
+}

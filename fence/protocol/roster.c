@@ -1,0 +1,165 @@
+#include "fence/protocol/roster.h"
+
+#include <stdio.h>
+
+#include "base/util.h"
+
+#define KEY_FORMAT "node/%03u"
+#define ENTRY_SIZE 64
+
+struct roster_entry roster_get(const struct table *ledger, unsigned node)
+{
+    struct roster_entry entry = {0};
+    char key[16];
+
+    snprintf(key, sizeof(key), KEY_FORMAT, node);
+
+    const struct record *record = table_get(ledger, key);
+    if (!record)
+        return entry;
+
+    struct reader in = record_reader(record);
+    entry.standing = read_u8(&in);
+    entry.incarnation = read_u64(&in);
+    read_bytes(&in, &entry.boot, sizeof(entry.boot));
+    entry.timing = timing_read(&in);
+    entry.cause = read_u8(&in);
+    entry.proof = read_u8(&in);
+    entry.evicted_by = read_u8(&in);
+    return entry;
+}
+
+int roster_put(struct table *change, unsigned node, const struct roster_entry *entry)
+{
+    uint8_t buffer[ENTRY_SIZE];
+    struct writer out = writer_fixed(buffer, sizeof(buffer));
+    char key[16];
+
+    snprintf(key, sizeof(key), KEY_FORMAT, node);
+    write_u8(&out, (uint8_t)entry->standing);
+    write_u64(&out, entry->incarnation);
+    write_bytes(&out, &entry->boot, sizeof(entry->boot));
+    timing_write(&out, &entry->timing);
+    write_u8(&out, (uint8_t)entry->cause);
+    write_u8(&out, (uint8_t)entry->proof);
+    write_u8(&out, (uint8_t)entry->evicted_by);
+    return table_put_written(change, key, &out);
+}
+
+struct decision {
+    const struct member *view;
+    const struct roster_orders *orders;
+    uint64_t now_ns;
+    struct roster_plan *plan;
+};
+
+static const struct beat *newest_beat(const struct member *view, unsigned node)
+{
+    return node == view->setup.self ? &view->beat : &view->peers[node].beat;
+}
+
+/* What stands in for the wait. */
+static enum proof early_proof(const struct decision *decision, unsigned node,
+                              const struct roster_entry *entry)
+{
+    const struct beat *beat = newest_beat(decision->view, node);
+
+    if (beat->incarnation > entry->incarnation)
+        return id_equal(&beat->boot, &entry->boot) ? PROOF_STOPPED : PROOF_NEW_BOOT;
+    if (beat->incarnation == entry->incarnation && beat->phase == PHASE_LEFT)
+        return PROOF_STOPPED;
+    return nodeset_has(&decision->orders->already_off, node) ? PROOF_OPERATOR : PROOF_NONE;
+}
+
+static void decide_member(const struct decision *decision, unsigned node,
+                          struct roster_entry *entry)
+{
+    const struct member *view = decision->view;
+    enum proof proof = early_proof(decision, node, entry);
+    enum cause cause = proof == PROOF_STOPPED ? CAUSE_LEAVE : CAUSE_SILENCE;
+
+    if (proof == PROOF_NONE) {
+        if (nodeset_has(&decision->orders->fence, node))
+            cause = CAUSE_ORDER;
+        /* A rebooted leader admits itself first: only then does its hearing count. */
+        else if (!nodeset_has(&view->silent, node) || view->life.phase == PHASE_JOINING)
+            return;
+    }
+    entry->standing = proof == PROOF_NONE ? STANDING_EVICTED : STANDING_GONE;
+    entry->cause = cause;
+    entry->proof = proof;
+    entry->evicted_by = view->setup.self;
+}
+
+static void decide_evicted(const struct decision *decision, unsigned node,
+                           struct roster_entry *entry)
+{
+    uint64_t proven_ns =
+        decision->view->peers[node].proof_ns + timing_proof_wait_ns(&entry->timing);
+
+    entry->proof = early_proof(decision, node, entry);
+    if (entry->proof == PROOF_NONE && decision->now_ns >= proven_ns)
+        entry->proof = PROOF_RESET;
+    if (entry->proof == PROOF_NONE)
+        decision->plan->wake_ns = MIN(decision->plan->wake_ns, proven_ns);
+    else
+        entry->standing = STANDING_GONE;
+}
+
+static void decide_admission(const struct decision *decision, unsigned node,
+                             struct roster_entry *entry)
+{
+    const struct member *view = decision->view;
+    const struct beat *beat = newest_beat(view, node);
+    /* A slot may say "joining" for years after its node went. */
+    bool alive = node == view->setup.self ||
+                 member_hears(view, view->peers[node].moved_ns, decision->now_ns);
+
+    if (beat->phase != PHASE_JOINING || beat->incarnation <= entry->incarnation || !alive)
+        return;
+    entry->standing = STANDING_MEMBER;
+    entry->incarnation = beat->incarnation;
+    entry->boot = beat->boot;
+    entry->timing = beat->timing;
+}
+
+void roster_decide(const struct member *view, const struct roster_orders *orders, uint64_t now_ns,
+                   struct roster_entry *entries, struct roster_plan *plan)
+{
+    struct decision decision = {view, orders, now_ns, plan};
+
+    *plan = (struct roster_plan){.wake_ns = NEVER};
+    for (unsigned node = 0; node < view->setup.node_count; node++) {
+        struct roster_entry *entry = &entries[node];
+        struct roster_entry before = *entry;
+
+        /* Never both: the wait counts from what the eviction's own commit saw. */
+        if (entry->standing == STANDING_MEMBER)
+            decide_member(&decision, node, entry);
+        else if (entry->standing == STANDING_EVICTED)
+            decide_evicted(&decision, node, entry);
+        if (entry->standing == STANDING_NONE || entry->standing == STANDING_GONE)
+            decide_admission(&decision, node, entry);
+
+        bool changed =
+            entry->standing != before.standing || entry->incarnation != before.incarnation;
+        nodeset_put(&plan->changed, node, changed);
+        nodeset_put(&plan->members, node, entry->standing == STANDING_MEMBER);
+        plan->members_changed |=
+            changed && (entry->standing == STANDING_MEMBER || before.standing == STANDING_MEMBER);
+    }
+}
+
+const char *cause_name(enum cause cause)
+{
+    static const char *const names[] = {"none", "silence", "order", "leave"};
+
+    return cause < ARRAY_SIZE(names) ? names[cause] : "unknown";
+}
+
+const char *proof_name(enum proof proof)
+{
+    static const char *const names[] = {"none", "reset", "new-boot", "stopped", "operator"};
+
+    return proof < ARRAY_SIZE(names) ? names[proof] : "unknown";
+}

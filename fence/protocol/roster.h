@@ -1,0 +1,64 @@
+#pragma once
+
+/* The roster in full, as the ledger holds it under "node/...", and the leader's decisions on it. */
+
+#include "base/table.h"
+#include "fence/protocol/member.h"
+
+/* The values of these three enums are stored. */
+enum standing {
+    STANDING_NONE, /* never admitted */
+    STANDING_MEMBER,
+    STANDING_EVICTED, /* out of the roster, and not yet proven dead */
+    STANDING_GONE,
+};
+
+enum cause {
+    CAUSE_NONE,
+    CAUSE_SILENCE,
+    CAUSE_ORDER,
+    CAUSE_LEAVE,
+};
+
+enum proof {
+    PROOF_NONE,
+    PROOF_RESET,    /* its reset_after and margin have passed */
+    PROOF_NEW_BOOT, /* it beats under another boot id */
+    PROOF_STOPPED,  /* its own word that it verified its stop */
+    PROOF_OPERATOR,
+};
+
+/* A node's latest admitted incarnation. Every earlier one is proven dead. */
+struct roster_entry {
+    enum standing standing;
+    uint64_t incarnation;
+    struct id boot;
+    struct timing timing;
+    /* How it went out; for a member, how the incarnation before it did. */
+    enum cause cause;
+    enum proof proof;
+    unsigned evicted_by;
+};
+
+/* Zero for a node that has no entry. */
+struct roster_entry roster_get(const struct table *ledger, unsigned node);
+int roster_put(struct table *change, unsigned node, const struct roster_entry *entry);
+
+/* What operators ask for. */
+struct roster_orders {
+    struct nodeset fence, already_off;
+};
+
+struct roster_plan {
+    struct nodeset changed; /* entries */
+    struct nodeset members;
+    bool members_changed;
+    uint64_t wake_ns; /* the next proof, or NEVER */
+};
+
+/* Takes `entries` from the applied ledger to what the leader should commit next. */
+void roster_decide(const struct member *view, const struct roster_orders *orders, uint64_t now_ns,
+                   struct roster_entry *entries, struct roster_plan *plan);
+
+const char *cause_name(enum cause cause);
+const char *proof_name(enum proof proof);
