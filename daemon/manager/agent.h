@@ -9,8 +9,8 @@
 #include "daemon/config/config.h"
 
 enum operation_kind {
-    OPERATION_PROBE,
-    OPERATION_START,
+    OPERATION_PROBE, /* what is being started counts as running */
+    OPERATION_START, /* of what already runs or is being started, it only waits until it is up */
     OPERATION_STOP,
 };
 
@@ -24,12 +24,14 @@ struct operation {
     const struct config_resource *resource;
     uint64_t token;
     uint64_t timeout_ns;
+    uint64_t stop_timeout_ns; /* the service's, for a stop that the agent does not ask for */
 };
 
 enum outcome {
     OUTCOME_RUNNING,
     OUTCOME_STOPPED, /* verified: nothing of it is left */
     OUTCOME_FAILED,  /* anything else: something of it may be running */
+    OUTCOME_UNKNOWN, /* the driver could not look: a probe is repeated, and disturbs nothing */
 };
 
 /* begin() never calls back into the agent before it returns. Each operation is answered once. */
@@ -40,7 +42,7 @@ struct resource_driver {
 
 struct agent_input {
     uint64_t now_ns;
-    const struct config *config;
+    const struct config *config; /* the one in that ledger */
     uint64_t config_generation;
     const struct table *ledger; /* committed, and no older than any that this node acted on */
     unsigned self;
@@ -50,6 +52,7 @@ struct agent_input {
     bool orphaned;  /* an earlier incarnation of this boot may have left things running: stop all */
 };
 
+/* Disarm only when it is idle and does not want arming. Both hold even if the step fails. */
 struct agent_output {
     bool wants_arming; /* it runs something for the cluster, or is about to */
     bool idle;         /* verified: no resource runs for the cluster, and none is starting */

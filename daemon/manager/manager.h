@@ -20,6 +20,8 @@ struct manager_node {
     bool suspect;         /* a member that has missed beats */
     bool has_watchdog;
     const struct table *report; /* the newest read from that incarnation, or NULL */
+    bool accounted_for; /* declared off, or admitted since the cold start: nothing waits for it */
+    bool left_cleanly;  /* gone without a fence; this only words the narration */
 };
 
 struct manager_input {

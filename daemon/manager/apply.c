@@ -1,0 +1,101 @@
+/* What a new cluster file may do to the services.
+ *
+ * An agent knows a service's resources only from the current file, so they may change only while
+ * nothing of the service runs. It then starts over as new: its new resources may already run
+ * somewhere, perhaps left by a service that was abandoned. */
+
+#include <errno.h>
+#include <string.h>
+
+#include "daemon/manager/pass.h"
+
+static bool same_resources(const struct config_service *a, const struct config_service *b)
+{
+    if (a->resource_count != b->resource_count)
+        return false;
+    for (size_t i = 0; i < a->resource_count; i++)
+        if (a->resources[i].kind != b->resources[i].kind ||
+            strcmp(a->resources[i].text, b->resources[i].text) != 0)
+            return false;
+    return true;
+}
+
+/* Where it may be running for the cluster, or NULL. */
+static const char *whereabouts(const struct manager_input *input,
+                               const struct config_service *service)
+{
+    struct service_key key = service_key(service->name);
+    struct service_record record;
+    struct service_report copy;
+
+    if (!record_load(table_get(input->ledger, key.text), input->config, service, &record))
+        return "some node";
+    if (record.state == SERVICE_IGNORED)
+        return NULL;
+
+    int node = record.incarnation != 0 ? record.node : find_copy(input, &key, &copy);
+
+    if (node != NO_NODE)
+        return input->config->nodes[node].name;
+    return record.running ? "several nodes" : NULL;
+}
+
+static int check_service(const struct manager_input *input, const struct config_service *service,
+                         const struct config_service *next, bool abandon, struct error *error)
+{
+    if (next ? same_resources(service, next) : abandon)
+        return 0;
+
+    const char *node = whereabouts(input, service);
+
+    if (!node)
+        return 0;
+    if (next)
+        return error_set(error, -EBUSY,
+                         "the resources of service %s cannot change while it may be running on "
+                         "%s: first apply the old ones with state = disabled",
+                         service->name, node);
+    return error_set(error, -EBUSY,
+                     "service %s is not in the new file, but may be running on %s: first stop it "
+                     "with state = disabled, or leave it running with --abandon",
+                     service->name, node);
+}
+
+static int renew_service(const struct manager_input *input, const struct config *next,
+                         const struct config_service *service, struct table *change)
+{
+    const struct config_service *old = config_find_service(input->config, service->name);
+    const struct record *stored = table_get(input->ledger, service_key(service->name).text);
+    struct service_record record;
+
+    if (old && same_resources(old, service))
+        return 0;
+    if (!record_load(old ? stored : NULL, next, service, &record))
+        return 0;
+    record.added_live |= !old;
+    record_forget_failures(&record);
+    record_enter(&record, record.target == TARGET_IGNORED ? SERVICE_IGNORED : SERVICE_NEW,
+                 input->version);
+    return record_store(change, service->name, &record, stored);
+}
+
+int manager_apply(const struct manager_input *input, const struct config *next, bool abandon,
+                  struct table *change, struct error *error)
+{
+    const struct config *config = input->config;
+    int r = 0;
+
+    for (size_t i = 0; i < config->service_count; i++) {
+        const struct config_service *service = &config->services[i];
+
+        r = check_service(input, service, config_find_service(next, service->name), abandon, error);
+        if (r < 0)
+            return r;
+    }
+    for (size_t i = 0; r >= 0 && i < config->service_count; i++)
+        if (!config_find_service(next, config->services[i].name))
+            r = table_put_removal(change, service_key(config->services[i].name).text);
+    for (size_t i = 0; r >= 0 && i < next->service_count; i++)
+        r = renew_service(input, next, &next->services[i], change);
+    return r < 0 ? error_set(error, r, "out of memory") : 0;
+}

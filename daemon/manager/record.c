@@ -1,0 +1,233 @@
+#include "daemon/manager/record.h"
+
+#include <string.h>
+
+#define RECORD_FORMAT 1 /* appending a field does not raise it */
+#define RECORD_MAX_SIZE 320
+#define STORED_NO_NODE UINT16_MAX
+#define FLAG_RUNNING 1U
+#define FLAG_ADDED_LIVE 2U
+
+_Static_assert(TARGET_STARTED == 0 && TARGET_STOPPED == 1 && TARGET_DISABLED == 2 &&
+                   TARGET_IGNORED == 3,
+               "targets are stored by number");
+
+struct service_key service_key(const char *name)
+{
+    struct service_key key = {SERVICE_PREFIX};
+
+    memcpy(key.text + strlen(SERVICE_PREFIX), name, strnlen(name, NAME_SIZE - 1));
+    return key;
+}
+
+struct service_cursor service_cursor(const struct table *table)
+{
+    return (struct service_cursor){table, table_with_prefix(table, SERVICE_PREFIX)};
+}
+
+const struct record *service_cursor_seek(struct service_cursor *cursor, const char *name)
+{
+    while (cursor->range.first < cursor->range.end) {
+        const struct record *record = cursor->table->records[cursor->range.first];
+        int order = strcmp(record->key + strlen(SERVICE_PREFIX), name);
+
+        if (order > 0)
+            break;
+        cursor->range.first++;
+        if (order == 0)
+            return record;
+    }
+    return NULL;
+}
+
+static void write_node(struct writer *out, int node)
+{
+    write_u16(out, node == NO_NODE ? STORED_NO_NODE : (uint16_t)node);
+}
+
+static int read_node(struct reader *in, unsigned node_count)
+{
+    uint16_t node = read_u16(in);
+
+    if (node == STORED_NO_NODE)
+        return NO_NODE;
+    in->failed |= node >= node_count;
+    return node;
+}
+
+static void write_list(struct writer *out, const uint8_t *list, uint8_t count)
+{
+    write_u8(out, count);
+    write_bytes(out, list, count);
+}
+
+/* Keeps what fits. */
+static uint8_t read_list(struct reader *in, uint8_t *list, uint8_t capacity)
+{
+    uint8_t count = read_u8(in);
+    uint8_t kept = MIN(count, capacity);
+
+    read_bytes(in, list, kept);
+    read_span(in, (size_t)(count - kept));
+    return kept;
+}
+
+static void record_encode(const struct service_record *record, struct writer *out)
+{
+    write_u8(out, RECORD_FORMAT);
+    write_u8(out, (uint8_t)record->state);
+    write_u8(out, (uint8_t)record->target);
+    write_u8(out, (uint8_t)record->file_target);
+    write_u8(out,
+             (record->running ? FLAG_RUNNING : 0) | (record->added_live ? FLAG_ADDED_LIVE : 0));
+    write_node(out, record->node);
+    write_node(out, record->file_node);
+    write_u64(out, record->incarnation);
+    write_u64(out, record->request);
+    write_u64(out, record->token);
+    write_u32(out, record->restarts);
+    write_u32(out, record->relocations);
+    write_list(out, record->failed_nodes,
+               record->relocations > 0 ? sizeof(record->failed_nodes) : 0);
+    write_list(out, record->steps, record->step_count);
+    write_u8(out, (uint8_t)record->reason);
+    write_node(out, record->reason_node);
+    write_string(out, record->detail);
+}
+
+static bool record_is_coherent(const struct service_record *record)
+{
+    bool owned = record->incarnation != 0;
+
+    if (record->target > TARGET_IGNORED || record->file_target > TARGET_IGNORED ||
+        (owned && record->node == NO_NODE))
+        return false;
+    switch (record->state) {
+    case SERVICE_STARTED:
+    case SERVICE_REQUEST_STOP:
+    case SERVICE_RELOCATE:
+    case SERVICE_FENCE:
+        return owned;
+    case SERVICE_NEW:
+    case SERVICE_STOPPED:
+    case SERVICE_RECOVERY:
+    case SERVICE_IGNORED:
+        return !owned;
+    case SERVICE_ERROR:
+        return true;
+    default:
+        return false;
+    }
+}
+
+bool record_decode(const struct record *stored, unsigned node_count, struct service_record *record)
+{
+    struct reader in = record_reader(stored);
+
+    if (read_u8(&in) != RECORD_FORMAT)
+        return false;
+    record->state = read_u8(&in);
+    record->target = read_u8(&in);
+    record->file_target = read_u8(&in);
+    uint8_t flags = read_u8(&in);
+    record->running = flags & FLAG_RUNNING;
+    record->added_live = flags & FLAG_ADDED_LIVE;
+    record->node = read_node(&in, node_count);
+    record->file_node = read_node(&in, node_count);
+    record->incarnation = read_u64(&in);
+    record->request = read_u64(&in);
+    record->token = read_u64(&in);
+    record->restarts = read_u32(&in);
+    record->relocations = read_u32(&in);
+    memset(record->failed_nodes, 0, sizeof(record->failed_nodes));
+    read_list(&in, record->failed_nodes, sizeof(record->failed_nodes));
+    record->step_count = read_list(&in, record->steps, MAX_STEPS);
+    record->reason = read_u8(&in);
+    record->reason_node = read_node(&in, node_count);
+    read_string(&in, record->detail, sizeof(record->detail));
+    return !in.failed && record_is_coherent(record);
+}
+
+bool record_load(const struct record *stored, const struct config *config,
+                 const struct config_service *service, struct service_record *record)
+{
+    if (!stored) {
+        *record = (struct service_record){
+            .state = service->target == TARGET_IGNORED ? SERVICE_IGNORED : SERVICE_NEW,
+            .target = service->target,
+            .file_target = service->target,
+            .node = NO_NODE,
+            .file_node = NO_NODE,
+            .reason_node = NO_NODE,
+        };
+        return true;
+    }
+    if (!record_decode(stored, config->node_count, record))
+        return false;
+    if (record->file_target != service->target)
+        record->target = record->file_target = service->target;
+    return true;
+}
+
+int record_store(struct table *change, const char *name, const struct service_record *record,
+                 const struct record *stored)
+{
+    uint8_t buffer[RECORD_MAX_SIZE];
+    struct writer out = writer_fixed(buffer, sizeof(buffer));
+
+    record_encode(record, &out);
+    /* Fields that a later release appended are no difference. */
+    if (stored && stored->size >= out.size && memcmp(stored->value, buffer, out.size) == 0)
+        return 0;
+    return table_put_written(change, service_key(name).text, &out);
+}
+
+void record_enter(struct service_record *record, enum service_state state, uint64_t request)
+{
+    if (record->request != request)
+        record->step_count = 0;
+    if (record->step_count == MAX_STEPS)
+        record->step_count--;
+    record->steps[record->step_count++] = (uint8_t)state;
+    record->state = state;
+    record->request = request;
+    record_explain(record, REASON_NONE, NO_NODE, NULL);
+}
+
+void record_explain(struct service_record *record, enum reason reason, int node, const char *detail)
+{
+    record->reason = reason;
+    record->reason_node = node;
+    detail_copy(record->detail, detail);
+}
+
+void record_forget_failures(struct service_record *record)
+{
+    record->restarts = 0;
+    record->relocations = 0;
+    memset(record->failed_nodes, 0, sizeof(record->failed_nodes));
+}
+
+void detail_copy(char *detail, const char *text)
+{
+    size_t length = text ? strnlen(text, DETAIL_SIZE - 1) : 0;
+
+    while (length > 0 && ((unsigned char)text[length] & 0xc0U) == 0x80U)
+        length--;
+    if (length > 0)
+        memcpy(detail, text, length);
+    detail[length] = '\0';
+}
+
+const char *service_state_name(enum service_state state)
+{
+    static const char *const names[SERVICE_STATE_COUNT] = {
+        [SERVICE_NEW] = "new",           [SERVICE_STOPPED] = "stopped",
+        [SERVICE_STARTED] = "started",   [SERVICE_REQUEST_STOP] = "request_stop",
+        [SERVICE_RELOCATE] = "relocate", [SERVICE_FENCE] = "fence",
+        [SERVICE_RECOVERY] = "recovery", [SERVICE_ERROR] = "error",
+        [SERVICE_IGNORED] = "ignored",
+    };
+
+    return state < SERVICE_STATE_COUNT ? names[state] : "unknown";
+}

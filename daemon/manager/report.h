@@ -1,0 +1,40 @@
+#pragma once
+
+/* What an agent tells the leader. docs/services.md has the formats; the numbers are stored. */
+
+#include "daemon/manager/record.h"
+
+struct agent_report {
+    bool leaving;
+    /* For every surveyed service with a request up to this, no entry means that it is not here. */
+    uint64_t surveyed;
+};
+
+enum result {
+    RESULT_NONE = 0, /* no entry */
+    RESULT_RUNNING = 1,
+    RESULT_STOPPED = 2,     /* verified, and only ever in answer to a request to stop */
+    RESULT_FAILED = 3,      /* it did not start, or died */
+    RESULT_INTERRUPTED = 4, /* it is down, through no known fault of its own */
+    RESULT_STOP_FAILED = 5,
+    RESULT_FOUND = 6, /* something of it runs on a node that does not own it */
+};
+
+struct service_report {
+    enum result result;
+    bool held;      /* running: for long enough that its failures are forgotten */
+    bool protected; /* found: the node is armed, so it may become the owner */
+    uint64_t request;
+    char detail[DETAIL_SIZE];
+};
+
+/* The report may be NULL. False, and all zero, if the agent has said nothing yet. */
+bool report_get_agent(const struct table *report, struct agent_report *agent);
+/* An entry that cannot be read counts as found. */
+void report_get_service(const struct table *report, const struct service_key *key,
+                        struct service_report *service);
+
+/* These touch the table only if it says something else. */
+int report_put_agent(struct table *report, const struct agent_report *agent);
+int report_put_service(struct table *report, const char *name,
+                       const struct service_report *service);

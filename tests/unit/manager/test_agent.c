@@ -1,0 +1,183 @@
+#include "tests/unit/manager/bed.h"
+
+#define DB "[service db]\nunit = a.service\n"
+
+static void a_restarted_daemon_disturbs_nothing(void **state)
+{
+    (void)state;
+    BED *bed = bed_running(DB);
+    struct bed_node *alpha = &bed->nodes[ALPHA];
+    unsigned commits = bed->commits;
+
+    bed_restart_daemon(bed, ALPHA);
+    alpha->input.protected = false;
+    alpha->input.incarnation = 0;
+    bed_step_agent(bed, ALPHA);
+    assert_true(alpha->output.wants_arming && !alpha->output.idle);
+    alpha->mute = true;
+    assert_trace(bed, "");
+
+    alpha->input.incarnation = 1;
+    alpha->mute = false;
+    assert_trace(bed, "");
+    assert_int_equal(bed->commits, commits);
+}
+
+static void a_node_is_idle_only_once_it_has_probed(void **state)
+{
+    (void)state;
+    BED *bed = bed_running(DB);
+    struct bed_node *beta = &bed->nodes[BETA];
+
+    bed_restart_daemon(bed, BETA);
+    bed_step_agent(bed, BETA);
+    assert_true(!beta->output.wants_arming && !beta->output.idle);
+    bed_settle(bed);
+    assert_true(!beta->output.wants_arming && beta->output.idle);
+    assert_null(table_get(&beta->report, "service/db"));
+}
+
+static void a_restart_finishes_a_start_in_order(void **state)
+{
+    (void)state;
+    BED *bed = bed_running("");
+
+    bed->nodes[ALPHA].slow = true;
+    assert_int_equal(bed_apply(bed, DB "unit = b.service\n", false), 0);
+    bed_settle(bed);
+    bed->trace[0] = '\0';
+    bed_restart_daemon(bed, ALPHA);
+    assert_trace(bed, "  alpha starts a\n"); /* which only joins the start under way */
+    bed->nodes[ALPHA].slow = false;
+    assert_trace(bed, "  alpha starts b\n"
+                      "db: running on alpha\n");
+}
+
+static void nothing_starts_unprotected(void **state)
+{
+    (void)state;
+    BED *bed = bed_running("");
+
+    bed->nodes[ALPHA].unarmed = true;
+    assert_int_equal(bed_apply(bed, DB, false), 0);
+    assert_trace(bed, "db: new\n"
+                      "db: new -> started on alpha\n");
+    assert_true(bed->nodes[ALPHA].output.wants_arming);
+    bed->nodes[ALPHA].unarmed = false;
+    bed->nodes[ALPHA].input.incarnation = 0;
+    assert_trace(bed, "");
+    bed->nodes[ALPHA].input.incarnation = 1;
+    assert_trace(bed, "  alpha starts a\n"
+                      "db: running on alpha\n");
+}
+
+static void a_daemon_killed_in_mid_leave_keeps_its_service(void **state)
+{
+    (void)state;
+    BED *bed = bed_running(DB);
+    struct bed_node *alpha = &bed->nodes[ALPHA];
+
+    alpha->input.leaving = alpha->mute = true;
+    assert_trace(bed, "  alpha stops a\n");
+    bed_restart_daemon(bed, ALPHA);
+    alpha->mute = false;
+    bed_publish_report(bed, ALPHA);
+    assert_trace(bed, "db: started -> started on alpha\n"
+                      "  alpha starts a\n"
+                      "db: running on alpha\n");
+}
+
+static void a_report_from_before_a_restart_frees_nothing(void **state)
+{
+    (void)state;
+    BED *bed = bed_running(DB "max_restart = 0\n");
+    struct bed_node *alpha = &bed->nodes[ALPHA];
+
+    alpha->deaf = true;
+    bed_set_unit(bed, ALPHA, 'a', false);
+    assert_trace(
+        bed, "db: started -> relocate on alpha (failed on alpha: a.service stopped by itself)\n");
+    bed_restart_daemon(bed, ALPHA);
+    assert_trace(bed, "");
+    alpha->deaf = false;
+    assert_trace(bed, "db: relocate -> started on beta\n"
+                      "  beta starts a\n"
+                      "db: running on beta\n");
+}
+
+static void a_stray_is_stopped_and_holds_up_a_start(void **state)
+{
+    (void)state;
+    BED *bed = bed_running(DB "state = stopped\n");
+
+    bed_unit(bed, GAMMA, 'a')->failing_stops = 1;
+    bed_set_unit(bed, GAMMA, 'a', true);
+    assert_trace(bed, "  gamma stops a\n"
+                      "db: a stray copy on gamma has yet to stop: "
+                      "a.service did not stop: pid 7 remains\n");
+    assert_true(bed->nodes[GAMMA].output.wants_arming);
+    assert_int_equal(bed_apply(bed, DB, false), 0);
+    assert_trace(bed, "");
+    bed_wait(bed, SECOND_NS);
+    assert_trace(bed, "  gamma stops a\n"
+                      "db: stopped -> started on alpha\n"
+                      "  alpha starts a\n"
+                      "db: running on alpha\n");
+
+    bed_set_unit(bed, BETA, 'a', true);
+    assert_trace(bed, "  beta stops a\n");
+}
+
+static void a_blind_probe_disturbs_nothing(void **state)
+{
+    (void)state;
+    BED *bed = bed_running(DB);
+
+    bed_unit(bed, ALPHA, 'a')->blind_probes = 3;
+    bed_restart_daemon(bed, ALPHA);
+    bed_wait(bed, 10 * SECOND_NS);
+    assert_int_equal(bed_unit(bed, ALPHA, 'a')->blind_probes, 0);
+    assert_trace(bed, "");
+    assert_true(bed->nodes[ALPHA].output.wants_arming);
+}
+
+static void an_orphaned_node_stops_everything(void **state)
+{
+    (void)state;
+    BED *bed = bed_running(DB);
+    struct bed_node *alpha = &bed->nodes[ALPHA];
+
+    alpha->mute = alpha->input.orphaned = true;
+    alpha->input.incarnation = 0;
+    assert_trace(bed, "  alpha stops a\n");
+    assert_true(alpha->output.idle && !alpha->output.wants_arming);
+}
+
+static void always_armed_ends_with_a_leave(void **state)
+{
+    (void)state;
+    BED *bed = bed_running("always_armed = yes\n");
+
+    assert_true(bed->nodes[ALPHA].output.wants_arming);
+    bed->nodes[ALPHA].input.leaving = true;
+    bed_settle(bed);
+    assert_false(bed->nodes[ALPHA].output.wants_arming);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_restarted_daemon_disturbs_nothing),
+        cmocka_unit_test(a_node_is_idle_only_once_it_has_probed),
+        cmocka_unit_test(a_restart_finishes_a_start_in_order),
+        cmocka_unit_test(nothing_starts_unprotected),
+        cmocka_unit_test(a_daemon_killed_in_mid_leave_keeps_its_service),
+        cmocka_unit_test(a_report_from_before_a_restart_frees_nothing),
+        cmocka_unit_test(a_stray_is_stopped_and_holds_up_a_start),
+        cmocka_unit_test(a_blind_probe_disturbs_nothing),
+        cmocka_unit_test(an_orphaned_node_stops_everything),
+        cmocka_unit_test(always_armed_ends_with_a_leave),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
