@@ -76,6 +76,22 @@ int bank_load(const struct keys *keys, const void *data, size_t size, struct sta
     return r < 0 ? r : -EBADMSG;
 }
 
+static const struct head first_head = {.stamp = {0, 1}, .roster_stamp = {0, 1}};
+
+void bank_write_first(struct writer *out, const struct keys *keys, const struct table *first)
+{
+    entry_write(out, keys, &(struct entry){.kind = ENTRY_SNAPSHOT, .head = first_head}, first);
+}
+
+struct slot bank_first_slot(unsigned node, unsigned count, size_t bank_size)
+{
+    struct slot slot = {.count = count, .beat = {.node = (uint8_t)node, .committed = first_head}};
+
+    if (node == 0)
+        slot.holdings = (struct holdings){first_head, {.size = (uint32_t)bank_size}, {0}, {0}};
+    return slot;
+}
+
 void ledger_clear(struct ledger *ledger)
 {
     table_clear(&ledger->table);

@@ -43,4 +43,9 @@ bool entry_read(struct reader *in, const struct keys *keys, struct entry *entry)
 int bank_load(const struct keys *keys, const void *data, size_t size, struct stamp stamp,
               struct ledger *ledger);
 
+/* A fresh store: the first ledger, committed, lies in node 0's bank 0, and has bank_size bytes.
+ * Both sectors of every slot are valid from the start, so one that is not shows damage. */
+void bank_write_first(struct writer *out, const struct keys *keys, const struct table *first);
+struct slot bank_first_slot(unsigned node, unsigned count, size_t bank_size);
+
 void ledger_clear(struct ledger *ledger);

@@ -34,7 +34,7 @@ enum beat_flag {
 };
 
 /* A bit for each of the node's addresses. */
-struct link_state {
+struct link_bits {
     uint8_t configured, up;
 };
 
@@ -42,7 +42,7 @@ struct beat {
     uint8_t node;
     uint8_t phase, role, flags;
     uint8_t reaches; /* a bit for each store */
-    struct link_state links;
+    struct link_bits links;
     uint16_t newest_format;
     struct id boot;
     uint64_t incarnation, sequence;

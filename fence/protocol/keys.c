@@ -14,6 +14,7 @@ void keys_derive(struct keys *keys, const uint8_t secret[KEY_SIZE], const struct
     keys->cluster = *cluster;
     derive(keys->store, secret, cluster, "fenced:store....");
     derive(keys->network, secret, cluster, "fenced:network..");
+    derive(keys->nonce, secret, cluster, "fenced:nonce....");
 }
 
 void mac_append(const struct keys *keys, struct writer *out, size_t from)

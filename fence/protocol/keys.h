@@ -10,7 +10,7 @@
 struct keys {
     struct id cluster;
     uint8_t store[KEY_SIZE];
-    uint8_t network[KEY_SIZE];
+    uint8_t network[KEY_SIZE], nonce[KEY_SIZE];
 };
 
 void keys_derive(struct keys *keys, const uint8_t secret[KEY_SIZE], const struct id *cluster);

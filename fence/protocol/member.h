@@ -77,7 +77,7 @@ struct brief {
     uint64_t arm_incarnation;
     bool idle; /* verified */
     bool leave;
-    struct link_state links;
+    struct link_bits links;
 };
 
 enum store_fault {
@@ -94,6 +94,14 @@ enum store_fault {
 struct sectors {
     const struct slot *at[2];
 };
+
+static inline const struct slot *sectors_newest(const struct sectors *sectors)
+{
+    const struct slot *even = sectors->at[0];
+    const struct slot *odd = sectors->at[1];
+
+    return !even || (odd && odd->count > even->count) ? odd : even;
+}
 
 enum watchdog_action {
     WATCHDOG_NOTHING,
@@ -253,6 +261,11 @@ void member_message(const struct member *member, unsigned peer, struct message *
 static inline size_t member_size(const struct member *member)
 {
     return offsetof(struct member, peers) + member->setup.node_count * sizeof(struct peer);
+}
+
+static inline const struct beat *member_newest_beat(const struct member *member, unsigned node)
+{
+    return node == member->setup.self ? &member->beat : &member->peers[node].beat;
 }
 
 static inline bool member_leased(const struct member *member, uint64_t now_ns)

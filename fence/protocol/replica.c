@@ -22,7 +22,7 @@ void replica_clear(struct replica *replica)
 
 int replica_apply(struct replica *replica, const struct head *head, const struct table *change)
 {
-    replica->setup.committed(replica->setup.context, head, change);
+    replica->setup.committed(replica->setup.context, change);
     replica->applied.head = *head;
     return table_apply(&replica->applied.table, change);
 }

@@ -41,7 +41,7 @@ struct replica_setup {
     struct bank_sizes sizes;
     struct bank_driver driver;
     /* Called with each committed change, just before it is applied. */
-    void (*committed)(void *context, const struct head *head, const struct table *change);
+    void (*committed)(void *context, const struct table *change);
     void *context;
 };
 

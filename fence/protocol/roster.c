@@ -7,26 +7,30 @@
 #define KEY_FORMAT "node/%03u"
 #define ENTRY_SIZE 64
 
-struct roster_entry roster_get(const struct table *ledger, unsigned node)
+size_t roster_size(unsigned node_count)
 {
-    struct roster_entry entry = {0};
+    return (size_t)node_count * (ENTRY_SIZE + sizeof(KEY_FORMAT));
+}
+
+bool roster_get(const struct table *table, unsigned node, struct roster_entry *entry)
+{
     char key[16];
 
     snprintf(key, sizeof(key), KEY_FORMAT, node);
 
-    const struct record *record = table_get(ledger, key);
+    const struct record *record = table_get(table, key);
     if (!record)
-        return entry;
+        return false;
 
     struct reader in = record_reader(record);
-    entry.standing = read_u8(&in);
-    entry.incarnation = read_u64(&in);
-    read_bytes(&in, &entry.boot, sizeof(entry.boot));
-    entry.timing = timing_read(&in);
-    entry.cause = read_u8(&in);
-    entry.proof = read_u8(&in);
-    entry.evicted_by = read_u8(&in);
-    return entry;
+    entry->standing = read_u8(&in);
+    entry->incarnation = read_u64(&in);
+    read_bytes(&in, &entry->boot, sizeof(entry->boot));
+    entry->timing = timing_read(&in);
+    entry->cause = read_u8(&in);
+    entry->proof = read_u8(&in);
+    entry->evicted_by = read_u8(&in);
+    return true;
 }
 
 int roster_put(struct table *change, unsigned node, const struct roster_entry *entry)
@@ -53,16 +57,11 @@ struct decision {
     struct roster_plan *plan;
 };
 
-static const struct beat *newest_beat(const struct member *view, unsigned node)
-{
-    return node == view->setup.self ? &view->beat : &view->peers[node].beat;
-}
-
 /* What stands in for the wait. */
 static enum proof early_proof(const struct decision *decision, unsigned node,
                               const struct roster_entry *entry)
 {
-    const struct beat *beat = newest_beat(decision->view, node);
+    const struct beat *beat = member_newest_beat(decision->view, node);
 
     if (beat->incarnation > entry->incarnation)
         return id_equal(&beat->boot, &entry->boot) ? PROOF_STOPPED : PROOF_NEW_BOOT;
@@ -110,7 +109,7 @@ static void decide_admission(const struct decision *decision, unsigned node,
                              struct roster_entry *entry)
 {
     const struct member *view = decision->view;
-    const struct beat *beat = newest_beat(view, node);
+    const struct beat *beat = member_newest_beat(view, node);
     /* A slot may say "joining" for years after its node went. */
     bool alive = node == view->setup.self ||
                  member_hears(view, view->peers[node].moved_ns, decision->now_ns);
@@ -162,4 +161,21 @@ const char *proof_name(enum proof proof)
     static const char *const names[] = {"none", "reset", "new-boot", "stopped", "operator"};
 
     return proof < ARRAY_SIZE(names) ? names[proof] : "unknown";
+}
+
+const char *proof_text(enum proof proof)
+{
+    switch (proof) {
+    case PROOF_RESET:
+        return "its lease and its watchdog have run out";
+    case PROOF_NEW_BOOT:
+        return "it has rebooted";
+    case PROOF_STOPPED:
+        return "it has verified that it runs nothing";
+    case PROOF_OPERATOR:
+        return "an operator has declared it off";
+    case PROOF_NONE:
+        break;
+    }
+    return "by a proof that this release does not know";
 }

@@ -40,9 +40,12 @@ struct roster_entry {
     unsigned evicted_by;
 };
 
-/* Zero for a node that has no entry. */
-struct roster_entry roster_get(const struct table *ledger, unsigned node);
+/* From a ledger or a change. False if it has no entry for the node. */
+bool roster_get(const struct table *table, unsigned node, struct roster_entry *entry);
 int roster_put(struct table *change, unsigned node, const struct roster_entry *entry);
+
+/* What so many entries take in a table, at most. */
+size_t roster_size(unsigned node_count);
 
 /* What operators ask for. */
 struct roster_orders {
@@ -62,3 +65,4 @@ void roster_decide(const struct member *view, const struct roster_orders *orders
 
 const char *cause_name(enum cause cause);
 const char *proof_name(enum proof proof);
+const char *proof_text(enum proof proof);

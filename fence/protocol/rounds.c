@@ -6,14 +6,6 @@
  * what it lacks could be a promise or a beat. */
 #include "fence/protocol/member_parts.h"
 
-static const struct slot *newest(const struct sectors *sectors)
-{
-    const struct slot *even = sectors->at[0];
-    const struct slot *odd = sectors->at[1];
-
-    return !even || (odd && odd->count > even->count) ? odd : even;
-}
-
 bool member_store_answers(const struct member *member, unsigned index, uint64_t now_ns)
 {
     const struct member_store *store = &member->stores[index];
@@ -57,7 +49,7 @@ static void rebuild(struct member *member, struct member_store *store)
 static enum store_fault check_own_read(struct member *member, struct member_store *store,
                                        const struct sectors *own)
 {
-    const struct slot *slot = newest(own);
+    const struct slot *slot = sectors_newest(own);
     bool writing = member->life.phase >= PHASE_CLAIMING;
 
     if (!slot) {
@@ -127,7 +119,7 @@ static enum store_fault read_slots(struct member *member, unsigned index,
 
     store->fault_node = self;
     for (unsigned node = 0; node < member->setup.node_count; node++) {
-        const struct slot *slot = newest(&slots[node]);
+        const struct slot *slot = sectors_newest(&slots[node]);
 
         if (node != self && fault == STORE_OK) {
             fault = check_peer(&member->peers[node].slots[index], slot);

@@ -1,0 +1,87 @@
+/* The leader answers the requests that it finds in members' reports. */
+#include <errno.h>
+
+#include "daemon/core/core_parts.h"
+
+static enum verdict answer_apply(const struct core *core, const struct manager_input *input,
+                                 const struct request *request, struct table *change,
+                                 struct error *reason)
+{
+    CLEANUP(config_freep) struct config *next = NULL;
+    CLEANUP(table_clear) struct table made = {0};
+
+    if (config_parse(request->file_name, request->text, request->size, &next, reason) < 0)
+        return VERDICT_INVALID;
+    if (config_check_change(core->config, next, request->file_name, reason) < 0)
+        return VERDICT_REFUSED;
+
+    /* The answer if nothing below says otherwise. */
+    error_write(reason, "the leader is out of memory");
+    if (stored_config_put(&made, core->config_generation + 1, request->text, request->size) < 0 ||
+        ledger_check_room(next, made.encoded_size + roster_size(next->node_count),
+                          core->setup.sizes, reason) < 0 ||
+        manager_apply(input, next, request->abandon, &made, reason) < 0)
+        return VERDICT_REFUSED;
+    if (entry_size(table_size_after(input->ledger, &made)) >= core->setup.sizes.ledger)
+        return error_set(reason, VERDICT_REFUSED, "the ledger is full");
+    if (table_copy(change, &made) < 0) {
+        table_clear(change);
+        return VERDICT_REFUSED;
+    }
+    reason->message[0] = '\0';
+    return VERDICT_DONE;
+}
+
+static enum verdict answer_fence(const struct core *core, const struct member *view,
+                                 const struct request *request, struct roster_orders *orders,
+                                 struct answer *answer, uint64_t now_ns)
+{
+    unsigned node = request->node;
+
+    if (node >= core->config->node_count)
+        return error_set(&answer->reason, VERDICT_INVALID, "there is no such node");
+    answer->incarnation = core->roster[node].incarnation;
+    if (request->kind == REQUEST_FENCE) {
+        nodeset_put(&orders->fence, node, true);
+        return VERDICT_DONE;
+    }
+    /* The word was given for one incarnation, and the asker may be deafer than we are. */
+    if (answer->incarnation > request->incarnation ||
+        beat_since(view, node, elapsed_ns(view->setup.timeout_ns / 4, now_ns)))
+        return error_set(&answer->reason, VERDICT_REFUSED, "%s is not off: it is beating",
+                         core_node_name(core, node));
+    nodeset_put(&orders->already_off, node, true);
+    return VERDICT_DONE;
+}
+
+int answer_requests(const struct core *core, const struct member *view,
+                    const struct manager_input *input, struct roster_orders *orders,
+                    struct table *change)
+{
+    /* One a commit: each is judged by the ledger that the one before it made. */
+    for (unsigned node = 0; node < core->config->node_count; node++) {
+        CLEANUP(request_clear) struct request request = {0};
+        const struct table *report = input->nodes[node].report;
+        uint64_t id = report ? request_id_in(report) : 0;
+        struct answer answer;
+
+        if (!id || core->roster[node].standing != STANDING_MEMBER)
+            continue;
+        answer_get(input->ledger, node, &answer);
+        if (id_equal(&answer.boot, &core->roster[node].boot) && id <= answer.id)
+            continue;
+
+        answer = (struct answer){.boot = core->roster[node].boot, .id = id};
+        if (request_get(report, &request) < 0 || request.kind < REQUEST_APPLY ||
+            request.kind > REQUEST_ALREADY_OFF)
+            answer.verdict = error_set(&answer.reason, VERDICT_REFUSED,
+                                       "the leader, %s, cannot read this request",
+                                       core_node_name(core, core->setup.self));
+        else if (request.kind == REQUEST_APPLY)
+            answer.verdict = answer_apply(core, input, &request, change, &answer.reason);
+        else
+            answer.verdict = answer_fence(core, view, &request, orders, &answer, input->now_ns);
+        return answer_put(change, node, &answer);
+    }
+    return 0;
+}

@@ -1,0 +1,224 @@
+#include <errno.h>
+
+#include "daemon/core/core_parts.h"
+
+/* A clean leave waits this long to be committed. After that the slot's word has to do. */
+#define LEAVE_TIMEOUTS 2
+
+struct member_setup core_member_setup(const struct config *config, unsigned self,
+                                      const struct id *boot)
+{
+    return (struct member_setup){
+        .self = self,
+        .node_count = config->node_count,
+        .store_count = config->store_count,
+        .boot = *boot,
+        .timeout_ns = config->timeout_ns,
+        .margin_ns = config->margin_ns,
+        .interval_ns = timing_beat_interval_ns(config->timeout_ns, config->node_count,
+                                               config->max_beats_per_second),
+    };
+}
+
+static void take_config(struct core *core, const struct table *change)
+{
+    CLEANUP(config_freep) struct config *next = NULL;
+    struct error *error = &core->config_error;
+    bool first = core->config_generation == 0;
+    uint64_t generation;
+
+    if (config_from_ledger(change, &next, &generation, error) < 0 ||
+        config_check_change(core->config, next, "the cluster file in the ledger", error) < 0) {
+        notice_emit(&core->setup.notices, (struct notice){.id = "config-unreadable", LOG_ERR},
+                    "%s. This node starts and stops nothing until it can read it", error->message);
+        return;
+    }
+    error->message[0] = '\0';
+    config_free(core->config);
+    core->config = TAKE_PTR(next);
+    core->config_generation = generation;
+    if (!first)
+        notice_emit(&core->setup.notices, (struct notice){.id = "config-applied", LOG_NOTICE},
+                    "A new cluster file is in force");
+}
+
+static void see_commit(void *context, const struct table *change)
+{
+    struct core *core = context;
+    const struct ledger *before = &core->replica.applied;
+    /* The first ledger is history, not news. */
+    bool news = before->head.stamp.version != 0;
+
+    if (table_get(change, CONFIG_KEY))
+        take_config(core, change);
+    for (unsigned node = 0; node < core->config->node_count; node++) {
+        struct roster_entry entry;
+
+        if (!roster_get(change, node, &entry))
+            continue;
+        if (news)
+            narrate_roster(core, node, &core->roster[node], &entry);
+        core->roster[node] = entry;
+    }
+    if (news && core->setup.notices.emit)
+        manager_narrate(core->config, &before->table, change, &core->setup.notices);
+}
+
+int core_new(const struct core_setup *setup, struct config *config, struct core **made)
+{
+    struct core *core = calloc(1, sizeof(*core));
+
+    if (!core) {
+        config_free(config);
+        return -ENOMEM;
+    }
+    core->setup = *setup;
+    core->config = config;
+
+    struct replica_setup replica = {
+        .self = setup->self,
+        .node_count = config->node_count,
+        .store_count = config->store_count,
+        .interval_ns = core_member_setup(config, setup->self, &setup->boot).interval_ns,
+        .keys = setup->keys,
+        .sizes = setup->sizes,
+        .driver = setup->banks,
+        .committed = see_commit,
+        .context = core,
+    };
+    core->roster = calloc(config->node_count, sizeof(*core->roster));
+    core->agent = agent_new(setup->resources, setup->notices);
+    core->lead = lead_new(config->node_count);
+    core->desk = desk_new();
+    core->narrator = narrator_new();
+    if (replica_init(&core->replica, &replica) < 0 || !core->roster || !core->agent ||
+        !core->lead || !core->desk || !core->narrator) {
+        core_free(core);
+        return -ENOMEM;
+    }
+    *made = core;
+    return 0;
+}
+
+void core_free(struct core *core)
+{
+    if (!core)
+        return;
+    free(core->narrator);
+    desk_free(core->desk);
+    lead_free(core->lead);
+    if (core->agent)
+        agent_free(core->agent);
+    table_clear(&core->report);
+    free(core->roster);
+    replica_clear(&core->replica);
+    config_free(core->config);
+    free(core);
+}
+
+static bool may_act(const struct core *core)
+{
+    return core->config_generation != 0 && !core->config_error.message[0] &&
+           !stamp_before(core->replica.applied.head.stamp, core->setup.floor);
+}
+
+static int step_agent(struct core *core, const struct core_input *input, struct core_output *output)
+{
+    const struct member *view = input->view;
+    uint64_t incarnation = view->life.phase == PHASE_MEMBER ? view->life.incarnation : 0;
+    struct agent_output said = {.wake_ns = NEVER};
+    struct agent_input told = {
+        .now_ns = input->now_ns,
+        .config = core->config,
+        .config_generation = core->config_generation,
+        .ledger = &core->replica.applied.table,
+        .self = core->setup.self,
+        .incarnation = incarnation,
+        /* Armed first and leased after, so a stall from here on ends in a reset. */
+        .protected = core->arm_request && view->armed_for == core->arm_request &&
+                     member_leased(view, input->now_ns),
+        .leaving = input->leave,
+        .orphaned = view->life.busy && view->life.phase < PHASE_CLAIMING,
+    };
+    int r = may_act(core) ? agent_step(core->agent, &told, &core->report, &said) : 0;
+
+    if (!said.wants_arming || core->arm_incarnation != incarnation)
+        core->arm_request = 0;
+    if (said.wants_arming && incarnation && !core->arm_request) {
+        core->arm_request = input->now_ns;
+        core->arm_incarnation = incarnation;
+    }
+    output->brief.arm_request = core->arm_request;
+    output->brief.arm_incarnation = core->arm_incarnation;
+    output->brief.idle = said.idle && !said.wants_arming;
+    output->brief.leave = input->leave && (output->brief.idle || !may_act(core));
+    output->wake_ns = MIN(output->wake_ns, said.wake_ns);
+    return r;
+}
+
+static bool has_left(struct core *core, const struct core_input *input, bool leave)
+{
+    const struct member *view = input->view;
+
+    if (view->life.phase < PHASE_JOINING)
+        return leave && !view->life.busy;
+    if (view->life.phase != PHASE_LEFT)
+        return false;
+    if (!core->left_ns)
+        core->left_ns = input->now_ns;
+    return (view->round_ns >= core->left_ns &&
+            !nodeset_has(&view->life.committed.roster, core->setup.self)) ||
+           input->now_ns >= core->left_ns + LEAVE_TIMEOUTS * view->setup.timeout_ns;
+}
+
+static int publish_report(struct core *core, const struct core_input *input)
+{
+    int r = replica_report(&core->replica, input->view, &core->report, input->now_ns);
+
+    if (r == -ENOSPC && !core->report_too_large)
+        notice_emit(&core->setup.notices, (struct notice){.id = "report-too-large", LOG_ERR},
+                    "This node's report has outgrown its bank of %zu KiB, so the leader hears "
+                    "nothing new of its services. Use larger stores",
+                    core->setup.sizes.report / 1024);
+    core->report_too_large = r == -ENOSPC;
+    return r == -ENOSPC ? 0 : r;
+}
+
+static void list_self(const struct core *core, struct brief *brief)
+{
+    const struct roster_entry *own = &core->roster[core->setup.self];
+
+    brief->listed.incarnation = id_equal(&own->boot, &core->setup.boot) ? own->incarnation : 0;
+    brief->listed.member = own->standing == STANDING_MEMBER;
+    brief->listed.ordered_out = own->cause == CAUSE_ORDER;
+}
+
+int core_step(struct core *core, const struct core_input *input, struct core_output *output)
+{
+    const struct member *view = input->view;
+    uint64_t now_ns = input->now_ns;
+
+    *output = (struct core_output){
+        .brief = {.composed_ns = now_ns, .watchdog = input->watchdog, .links = input->links},
+        /* The brief is also the member's sign that this side is alive. */
+        .wake_ns = now_ns + (input->leave ? view->setup.interval_ns : view->setup.timeout_ns / 3),
+    };
+    narrate_view(core, view, now_ns);
+
+    int r = replica_follow(&core->replica, view, now_ns);
+    if (r == 0)
+        r = step_agent(core, input, output);
+    if (r == 0)
+        r = desk_step(core, input, output);
+    if (r == 0)
+        r = publish_report(core, input);
+    if (r == 0 && replica_may_propose(&core->replica, view))
+        r = lead_step(core, input, output);
+    if (r == 0)
+        r = replica_flush(&core->replica, view, now_ns, &output->brief);
+
+    list_self(core, &output->brief);
+    output->left = has_left(core, input, output->brief.leave);
+    output->wake_ns = MIN(output->wake_ns, core->replica.wake_ns);
+    return r;
+}

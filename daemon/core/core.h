@@ -1,0 +1,101 @@
+#pragma once
+
+/* All that a node decides apart from its member: the ledger's replica, the agent, the operator's
+ * requests and, while it leads, the roster and the services.
+ *
+ * Pure, like the member. The daemon runs the two on separate threads and the simulator in one:
+ *
+ *     member --view--> core_step() --brief--> member
+ *
+ * Call core_step() when the member says `notify`, at wake_ns, and after any other call here. */
+
+#include <jansson.h>
+
+#include "daemon/core/records.h"
+#include "daemon/manager/agent.h"
+#include "fence/protocol/roster.h"
+
+enum reply_kind {
+    REPLY_PROGRESS, /* more follows */
+    REPLY_DONE,
+    REPLY_REFUSED,
+    REPLY_INVALID,
+};
+
+struct core_setup {
+    unsigned self;
+    struct id boot;
+    struct keys keys;
+    struct bank_sizes sizes;
+    /* What an earlier daemon of this boot knew to be committed. It may have acted on that, so
+     * nothing is done on an older ledger. */
+    struct stamp floor;
+    struct bank_driver banks;
+    struct resource_driver resources;
+    struct notice_sink notices;
+    /* From within core_step(); it must not call back. */
+    void (*reply)(void *context, uint64_t request, enum reply_kind kind, const char *message);
+    void *context;
+};
+
+struct core_input {
+    uint64_t now_ns; /* read after the view was taken */
+    const struct member *view;
+    struct watchdog_terms watchdog;
+    struct link_bits links;
+    bool leave;
+};
+
+struct core_output {
+    struct brief brief;
+    uint64_t wake_ns;
+    bool left; /* the clean leave is over, and the daemon may exit */
+};
+
+struct core {
+    struct core_setup setup;
+    struct config *config;
+    uint64_t config_generation; /* 0 until a committed ledger is applied */
+    struct error config_error;  /* the ledger's cluster file cannot be read; we only watch */
+    struct replica replica;
+    struct roster_entry *roster; /* by node, as in the applied ledger */
+
+    struct agent *agent;
+    struct table report;
+    bool report_too_large;
+    uint64_t arm_request, arm_incarnation;
+    uint64_t left_ns;
+
+    struct lead *lead;
+    struct desk *desk;
+    struct narrator *narrator;
+};
+
+/* Takes over config, even on failure. It may be from any ledger of the cluster, committed or not:
+ * only its nodes, stores and timing are used, and they do not change. */
+int core_new(const struct core_setup *setup, struct config *config, struct core **core);
+void core_free(struct core *core);
+
+struct member_setup core_member_setup(const struct config *config, unsigned self,
+                                      const struct id *boot);
+
+/* Returns 0 or -ENOMEM, after which the core must be made anew. */
+int core_step(struct core *core, const struct core_input *input, struct core_output *output);
+
+/* Queues a request, whose text it takes over, and gives it an id. Replies follow. Returns -EINVAL
+ * for bad input, -EBUSY if too many wait, -ENOSPC or -ENOMEM. */
+int core_request(struct core *core, struct request *request, uint64_t now_ns, uint64_t *id,
+                 struct error *error);
+
+/* No more replies. If the leader has already read it, it may still be carried out. */
+void core_withdraw(struct core *core, uint64_t id);
+
+/* As `fencectl status --json` prints it, less what only a real host knows. NULL without memory. */
+json_t *core_status(const struct core *core, const struct member *view, uint64_t now_ns);
+
+/* "online", "suspect", "fencing", "fenced" or "offline". */
+const char *core_node_state(const struct core *core, const struct member *view, unsigned node);
+
+/* One line on how this node stands and, if it waits, for what. */
+void core_summary(const struct core *core, const struct member *view, uint64_t now_ns,
+                  struct error *summary);

@@ -1,0 +1,139 @@
+/* Words for how the stores and this node stand, shared by status and the journal. */
+#include "daemon/core/core_parts.h"
+
+const char *store_state(const struct member *view, unsigned store, uint64_t now_ns)
+{
+    enum store_fault fault = view->stores[store].fault;
+
+    if (member_store_answers(view, store, now_ns))
+        return "ok";
+    return fault == STORE_OK || fault == STORE_UNTRIED ? "unresponsive" : "failed";
+}
+
+void store_reason(const struct core *core, const struct member *view, unsigned index,
+                  uint64_t now_ns, struct error *reason)
+{
+    const struct member_store *store = &view->stores[index];
+    const char *node = core_node_name(core, store->fault_node);
+
+    switch (store->fault) {
+    case STORE_OK:
+    case STORE_UNTRIED:
+        error_write(reason, "it has not answered for %s",
+                    duration_format(elapsed_ns(store->started_ns, now_ns)).text);
+        break;
+    case STORE_IO_ERROR:
+        error_write(reason, "it cannot be read or written");
+        break;
+    case STORE_FOREIGN:
+        error_write(reason, "its header is no longer this store's");
+        break;
+    case STORE_DAMAGED:
+        error_write(reason, "the slot of %s is damaged", node);
+        break;
+    case STORE_BEHIND:
+        error_write(reason,
+                    "it lacks what %s wrote to it: it was rolled back, or one of us has a clone "
+                    "of the disk",
+                    node);
+        break;
+    case STORE_TWIN:
+        error_write(reason, "another machine writes the slot of %s", node);
+        break;
+    }
+}
+
+void node_names(const struct core *core, const struct nodeset *nodes, struct error *names)
+{
+    names->message[0] = '\0';
+    for (unsigned node = 0; node < core->config->node_count; node++)
+        if (nodeset_has(nodes, node))
+            error_write(names, "%s%s%s", names->message, names->message[0] ? ", " : "",
+                        core_node_name(core, node));
+}
+
+bool core_barred(const struct member *view)
+{
+    return view->life.phase == PHASE_JOINING && view->leader < 0 &&
+           !member_may_propose(view, &view->highest);
+}
+
+const char *core_node_state(const struct core *core, const struct member *view, unsigned node)
+{
+    const struct roster_entry *entry = &core->roster[node];
+    bool own_past = node == core->setup.self && view->life.phase != PHASE_MEMBER;
+
+    switch (entry->standing) {
+    case STANDING_MEMBER:
+        return own_past || nodeset_has(&view->suspect, node) ? "suspect" : "online";
+    case STANDING_NONE:
+        return "offline";
+    case STANDING_GONE:
+        return entry->cause == CAUSE_LEAVE ? "offline" : "fenced";
+    case STANDING_EVICTED:
+        break;
+    }
+    return "fencing";
+}
+
+/* The first store that does not answer, if too few do. */
+static int store_lacking(const struct member *view, uint64_t now_ns)
+{
+    unsigned answering = 0;
+    int lacking = -1;
+
+    for (unsigned store = view->setup.store_count; store-- > 0;) {
+        if (member_store_answers(view, store, now_ns))
+            answering++;
+        else
+            lacking = (int)store;
+    }
+    return answering > view->setup.store_count / 2 ? -1 : lacking;
+}
+
+static void summarise_outsider(const struct core *core, const struct member *view,
+                               struct error *summary)
+{
+    const char *self = core_node_name(core, core->setup.self);
+    struct error names;
+
+    if (view->life.phase == PHASE_LEFT) {
+        error_write(summary, "Leaving the cluster");
+    } else if (view->life.busy) {
+        error_write(summary, "An earlier daemon's state is lost: stopping what it may have left");
+    } else if (view->life.phase == PHASE_WATCHING && view->twin_ns) {
+        error_write(summary, "Another machine is running as %s. Give this one its own name", self);
+    } else if (view->life.phase <= PHASE_WATCHING) {
+        error_write(summary, "Checking that no other machine is running as %s", self);
+    } else if (core_barred(view)) {
+        node_names(core, &view->highest.roster, &names);
+        error_write(summary,
+                    "Waiting for a member to admit this node. If all are off for good, say so of "
+                    "each with `fencectl fence NODE --already-off`: %s",
+                    names.message);
+    } else {
+        error_write(summary, "Joining the cluster");
+    }
+}
+
+void core_summary(const struct core *core, const struct member *view, uint64_t now_ns,
+                  struct error *summary)
+{
+    int lacking = store_lacking(view, now_ns);
+    bool member = view->life.phase == PHASE_MEMBER;
+
+    if (lacking >= 0) {
+        store_reason(core, view, (unsigned)lacking, now_ns, summary);
+        error_write(summary, "%s; store %s: %s",
+                    member ? "Member, without a majority of the stores"
+                           : "Waiting for a majority of the stores",
+                    core->config->stores[lacking].name, summary->message);
+    } else if (!member) {
+        summarise_outsider(core, view, summary);
+    } else if (core->config_error.message[0]) {
+        *summary = core->config_error;
+    } else {
+        error_write(summary, "Member of %s, %s", core->config->name,
+                    view->life.busy ? "armed" : "idle");
+    }
+}

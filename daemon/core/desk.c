@@ -1,0 +1,298 @@
+/* An operator's request, on the node that was asked. It is put in the report, one at a time, until
+ * the ledger holds its answer, and is then followed to its outcome. */
+#include <errno.h>
+
+#include "daemon/core/core_parts.h"
+
+#define MAX_WAITING 32
+
+enum stage {
+    STAGE_LISTENING, /* whether the node that is said to be off beats */
+    STAGE_QUEUED,
+    STAGE_ASKED,
+    STAGE_ANSWERED,
+    STAGE_OVER,
+};
+
+struct ticket {
+    uint64_t id, made_ns;
+    struct request request;
+    enum stage stage;
+    struct error progress; /* as last told */
+};
+
+struct desk {
+    struct ticket *tickets[MAX_WAITING]; /* oldest first */
+    unsigned count;
+    uint64_t last_id;
+    struct nodeset declared_off;
+    struct stamp declared_under;
+    uint64_t declared_ns;
+};
+
+struct desk *desk_new(void)
+{
+    return calloc(1, sizeof(struct desk));
+}
+
+static void drop(struct desk *desk, unsigned at)
+{
+    request_clear(&desk->tickets[at]->request);
+    free(desk->tickets[at]);
+    desk->count--;
+    for (unsigned i = at; i < desk->count; i++)
+        desk->tickets[i] = desk->tickets[i + 1];
+}
+
+void desk_free(struct desk *desk)
+{
+    while (desk && desk->count > 0)
+        drop(desk, desk->count - 1);
+    free(desk);
+}
+
+/* From the clock, so that ids rise across daemon restarts. */
+static uint64_t next_id(struct desk *desk, uint64_t now_ns)
+{
+    return desk->last_id = MAX(now_ns, desk->last_id + 1);
+}
+
+static int check_apply(const struct core *core, const struct request *request, struct error *error)
+{
+    CLEANUP(config_freep) struct config *next = NULL;
+    CLEANUP(table_clear) struct table packed = {0};
+    int r = config_parse(request->file_name, request->text, request->size, &next, error);
+
+    if (r < 0)
+        return r;
+    if (request_put(&packed, request) < 0)
+        return error_set(error, -ENOMEM, "out of memory");
+    if (entry_size(packed.encoded_size + core->report.encoded_size) > core->setup.sizes.report)
+        return error_set(error, -ENOSPC,
+                         "the stores are too small: %s takes %zu KiB compressed, and a node's "
+                         "report has room for %zu KiB in all",
+                         request->file_name, packed.encoded_size / 1024,
+                         core->setup.sizes.report / 1024);
+    return 0;
+}
+
+int core_request(struct core *core, struct request *request, uint64_t now_ns, uint64_t *id,
+                 struct error *error)
+{
+    CLEANUP(request_clear) struct request taken = *request;
+    struct desk *desk = core->desk;
+
+    request->text = NULL;
+
+    int r = taken.kind == REQUEST_APPLY ? check_apply(core, &taken, error) : 0;
+
+    if (r < 0)
+        return r;
+    if (taken.kind != REQUEST_APPLY && taken.node >= core->config->node_count)
+        return error_set(error, -EINVAL, "there is no such node");
+    if (desk->count == MAX_WAITING)
+        return error_set(error, -EBUSY, "%u requests are waiting already", desk->count);
+
+    struct ticket *ticket = calloc(1, sizeof(*ticket));
+    if (!ticket)
+        return error_set(error, -ENOMEM, "out of memory");
+    *id = ticket->id = next_id(desk, now_ns);
+    ticket->made_ns = now_ns;
+    ticket->stage = taken.kind == REQUEST_ALREADY_OFF ? STAGE_LISTENING : STAGE_QUEUED;
+    ticket->request = taken;
+    taken.text = NULL;
+    desk->tickets[desk->count++] = ticket;
+    return 0;
+}
+
+void core_withdraw(struct core *core, uint64_t id)
+{
+    for (unsigned i = 0; i < core->desk->count; i++) {
+        if (core->desk->tickets[i]->id != id)
+            continue;
+        if (core->desk->tickets[i]->stage == STAGE_ASKED)
+            request_remove(&core->report);
+        drop(core->desk, i);
+        return;
+    }
+}
+
+static void tell(const struct core *core, struct ticket *ticket, enum reply_kind kind,
+                 const struct error *text)
+{
+    if (kind != REPLY_PROGRESS)
+        ticket->stage = STAGE_OVER;
+    else if (strcmp(text->message, ticket->progress.message) == 0)
+        return;
+    ticket->progress = *text;
+    core->setup.reply(core->setup.context, ticket->id, kind, text->message);
+}
+
+#define TELL(core, ticket, kind, ...)          \
+    do {                                       \
+        struct error told;                     \
+        error_write(&told, __VA_ARGS__);       \
+        tell((core), (ticket), (kind), &told); \
+    } while (0)
+
+static void listen_for_beats(const struct core *core, struct ticket *ticket,
+                             const struct member *view)
+{
+    unsigned node = ticket->request.node;
+    const char *name = core_node_name(core, node);
+
+    /* A beat that was already on its way when the power went does not count. */
+    if (beat_since(view, node, ticket->made_ns + 2 * view->setup.interval_ns)) {
+        TELL(core, ticket, REPLY_REFUSED, "%s is not off: it is beating", name);
+    } else if (view->answered_ns < ticket->made_ns + view->setup.timeout_ns / 2 ||
+               !core->config_generation) {
+        TELL(core, ticket, REPLY_PROGRESS, "checking that %s does not beat", name);
+    } else {
+        ticket->request.incarnation =
+            MAX(core->roster[node].incarnation, view->peers[node].beat.incarnation);
+        ticket->stage = STAGE_QUEUED;
+    }
+}
+
+/* With every member gone there is nobody to ask. Once all are declared off, this node may lead. */
+static void declare(struct core *core, struct ticket *ticket, const struct core_input *input)
+{
+    const struct head *head = &input->view->highest;
+    struct desk *desk = core->desk;
+    struct error names;
+
+    if (!stamp_equal(desk->declared_under, head->roster_stamp)) {
+        desk->declared_off = (struct nodeset){0};
+        desk->declared_under = head->roster_stamp;
+    }
+    if (nodeset_empty(&desk->declared_off))
+        desk->declared_ns = input->now_ns;
+    nodeset_put(&desk->declared_off, ticket->request.node, true);
+
+    struct nodeset others = nodeset_without(&head->roster, &desk->declared_off);
+    if (nodeset_empty(&others)) {
+        ticket->stage = STAGE_ANSWERED;
+        return;
+    }
+    node_names(core, &others, &names);
+    TELL(core, ticket, REPLY_DONE,
+         "noted that %s is off. It takes effect once every member is declared off here; that "
+         "leaves %s",
+         core_node_name(core, ticket->request.node), names.message);
+}
+
+static int ask(struct core *core, struct ticket *ticket, const struct core_input *input)
+{
+    if (ticket->request.kind == REQUEST_ALREADY_OFF && core_barred(input->view)) {
+        declare(core, ticket, input);
+        return 0;
+    }
+    if (input->view->life.phase != PHASE_MEMBER) {
+        TELL(core, ticket, REPLY_PROGRESS, "waiting for this node to become a member");
+        return 0;
+    }
+    if (request_id_in(&core->report))
+        return 0;
+    ticket->stage = STAGE_ASKED;
+    ticket->request.id = next_id(core->desk, input->now_ns);
+    return request_put(&core->report, &ticket->request);
+}
+
+static void await_answer(struct core *core, struct ticket *ticket, const struct member *view)
+{
+    struct answer answer;
+
+    answer_get(&core->replica.applied.table, core->setup.self, &answer);
+    if (!id_equal(&answer.boot, &core->setup.boot) || answer.id != ticket->request.id) {
+        if (view->leader < 0)
+            TELL(core, ticket, REPLY_PROGRESS, "waiting for a leader");
+        return;
+    }
+    request_remove(&core->report);
+    ticket->stage = STAGE_ANSWERED;
+    ticket->request.incarnation = answer.incarnation;
+    if (answer.verdict != VERDICT_DONE)
+        tell(core, ticket, answer.verdict == VERDICT_INVALID ? REPLY_INVALID : REPLY_REFUSED,
+             &answer.reason);
+}
+
+static void await_proof(const struct core *core, struct ticket *ticket)
+{
+    const struct roster_entry *entry = &core->roster[ticket->request.node];
+    const char *name = core_node_name(core, ticket->request.node);
+
+    if (entry->standing == STANDING_NONE)
+        TELL(core, ticket, REPLY_DONE, "%s has never been a member, and runs nothing", name);
+    else if (entry->standing == STANDING_GONE || entry->incarnation > ticket->request.incarnation)
+        TELL(core, ticket, REPLY_DONE, "%s is fenced: %s", name, proof_text(entry->proof));
+    else if (entry->standing == STANDING_EVICTED)
+        TELL(core, ticket, REPLY_PROGRESS,
+             "%s is evicted; waiting up to %s for proof that it is dead", name,
+             duration_format(timing_proof_wait_ns(&entry->timing)).text);
+}
+
+static void await_services(const struct core *core, struct ticket *ticket)
+{
+    const struct config *config = core->config;
+    struct error trouble = {0};
+
+    for (size_t i = 0; i < config->service_count; i++) {
+        const char *name = config->services[i].name;
+        struct service_status status;
+
+        manager_service_status(config, &core->replica.applied.table, &config->services[i], &status);
+        if (!status.settled) {
+            TELL(core, ticket, REPLY_PROGRESS, "applied; waiting for service %s (%s)", name,
+                 status.state);
+            return;
+        }
+        if (status.reason[0] && status.target == TARGET_STARTED && !status.running &&
+            !trouble.message[0])
+            error_write(&trouble, ", but service %s is not running: %s", name, status.reason);
+    }
+    TELL(core, ticket, REPLY_DONE, "applied%s", trouble.message);
+}
+
+static int advance(struct core *core, struct ticket *ticket, const struct core_input *input)
+{
+    int r = 0;
+
+    if (ticket->stage == STAGE_LISTENING)
+        listen_for_beats(core, ticket, input->view);
+    if (ticket->stage == STAGE_QUEUED)
+        r = ask(core, ticket, input);
+    if (ticket->stage == STAGE_ASKED)
+        await_answer(core, ticket, input->view);
+    if (ticket->stage == STAGE_ANSWERED && ticket->request.kind == REQUEST_APPLY)
+        await_services(core, ticket);
+    else if (ticket->stage == STAGE_ANSWERED)
+        await_proof(core, ticket);
+    return r;
+}
+
+int desk_step(struct core *core, const struct core_input *input, struct core_output *output)
+{
+    struct desk *desk = core->desk;
+
+    for (unsigned i = 0; i < desk->count;) {
+        int r = advance(core, desk->tickets[i], input);
+
+        if (r < 0)
+            return r;
+        if (desk->tickets[i]->stage == STAGE_OVER)
+            drop(desk, i);
+        else
+            i++;
+    }
+    if (desk->count > 0)
+        output->wake_ns = MIN(output->wake_ns, input->now_ns + input->view->setup.interval_ns);
+
+    /* A beat shows that the word no longer holds. */
+    for (unsigned node = 0; node < core->config->node_count; node++)
+        if (nodeset_has(&desk->declared_off, node) &&
+            beat_since(input->view, node, desk->declared_ns))
+            nodeset_put(&desk->declared_off, node, false);
+    output->brief.declared_off = desk->declared_off;
+    output->brief.declared_under = desk->declared_under;
+    return 0;
+}

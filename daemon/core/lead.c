@@ -1,0 +1,197 @@
+/* The leader's pass: one change at a time, of the roster, the answers and the services together,
+ * so that a proof and the recovery that it allows cost a single commit. */
+#include <errno.h>
+
+#include "daemon/core/core_parts.h"
+
+struct lead {
+    struct roster_entry *entries;
+    struct manager_node *nodes;
+    uint64_t cold_start_ns;
+    struct nodeset admitted; /* since the cold start */
+    bool ledger_full;
+
+    /* What the manager last found nothing to do about. */
+    struct stamp planned;
+    uint64_t reports_changed, wake_ns;
+    struct nodeset suspect, has_watchdog;
+};
+
+struct lead *lead_new(unsigned node_count)
+{
+    struct lead *lead = calloc(1, sizeof(*lead));
+
+    if (!lead)
+        return NULL;
+    lead->cold_start_ns = NEVER;
+    lead->entries = calloc(node_count, sizeof(*lead->entries));
+    lead->nodes = calloc(node_count, sizeof(*lead->nodes));
+    if (lead->entries && lead->nodes)
+        return lead;
+    lead_free(lead);
+    return NULL;
+}
+
+void lead_free(struct lead *lead)
+{
+    if (!lead)
+        return;
+    free(lead->entries);
+    free(lead->nodes);
+    free(lead);
+}
+
+static enum presence presence_of(const struct roster_entry *entry)
+{
+    if (entry->standing == STANDING_MEMBER)
+        return PRESENCE_MEMBER;
+    /* A standing that this release does not know proves nothing. */
+    return entry->standing == STANDING_NONE || entry->standing == STANDING_GONE ? PRESENCE_GONE
+                                                                                : PRESENCE_EVICTED;
+}
+
+static struct nodeset describe_nodes(const struct core *core, const struct member *view)
+{
+    struct lead *lead = core->lead;
+    struct nodeset has_watchdog = {0};
+
+    for (unsigned node = 0; node < core->config->node_count; node++) {
+        const struct roster_entry *entry = &lead->entries[node];
+
+        lead->nodes[node] = (struct manager_node){
+            .presence = presence_of(entry),
+            .incarnation = entry->incarnation,
+            .suspect = nodeset_has(&view->suspect, node),
+            .has_watchdog = member_newest_beat(view, node)->flags & BEAT_HAS_WATCHDOG,
+            .report = replica_report_of(&core->replica, node, entry->incarnation),
+            .accounted_for = nodeset_has(&lead->admitted, node) ||
+                             (entry->standing == STANDING_GONE && entry->proof == PROOF_OPERATOR),
+            .left_cleanly = entry->cause == CAUSE_LEAVE,
+        };
+        nodeset_put(&has_watchdog, node, lead->nodes[node].has_watchdog);
+    }
+    return has_watchdog;
+}
+
+/* A leader that has to admit itself, and sees no member alive, is the first node up. */
+static void notice_cold_start(struct core *core, const struct member *view, uint64_t now_ns)
+{
+    struct lead *lead = core->lead;
+    const struct roster_entry *own = &core->roster[core->setup.self];
+
+    if (view->life.phase != PHASE_JOINING || own->incarnation == view->life.incarnation ||
+        (own->standing == STANDING_MEMBER && id_equal(&own->boot, &core->setup.boot)))
+        return;
+    for (unsigned node = 0; node < core->config->node_count; node++)
+        if (node != core->setup.self && view->peers[node].beat.phase == PHASE_MEMBER &&
+            member_hears(view, view->peers[node].moved_ns, now_ns))
+            return;
+    lead->cold_start_ns = now_ns;
+    lead->admitted = (struct nodeset){0};
+}
+
+static int plan_roster(struct core *core, const struct core_input *input,
+                       const struct roster_orders *orders, struct roster_plan *plan,
+                       struct table *change)
+{
+    struct lead *lead = core->lead;
+    int r = 0;
+
+    roster_decide(input->view, orders, input->now_ns, lead->entries, plan);
+    for (unsigned node = 0; r == 0 && node < core->config->node_count; node++) {
+        if (!nodeset_has(&plan->changed, node))
+            continue;
+        if (lead->entries[node].standing == STANDING_MEMBER)
+            nodeset_put(&lead->admitted, node, true);
+        r = roster_put(change, node, &lead->entries[node]);
+    }
+    return r;
+}
+
+static int plan_services(struct core *core, const struct member *view,
+                         const struct manager_input *input, bool roster_changed,
+                         struct table *change)
+{
+    struct lead *lead = core->lead;
+    struct nodeset has_watchdog = describe_nodes(core, view);
+    struct manager_output planned = {.wake_ns = NEVER};
+
+    if (!roster_changed && stamp_equal(lead->planned, core->replica.applied.head.stamp) &&
+        lead->reports_changed == core->replica.reports_changed && input->now_ns < lead->wake_ns &&
+        nodeset_equal(&lead->suspect, &view->suspect) &&
+        nodeset_equal(&lead->has_watchdog, &has_watchdog))
+        return 0;
+
+    int r = manager_plan(input, &planned);
+    if (r == 0)
+        r = table_copy(change, &planned.change);
+    table_clear(&planned.change);
+    lead->planned = core->replica.applied.head.stamp;
+    lead->reports_changed = core->replica.reports_changed;
+    lead->wake_ns = planned.wake_ns;
+    lead->suspect = view->suspect;
+    lead->has_watchdog = has_watchdog;
+    return r;
+}
+
+static int propose(struct core *core, const struct roster_plan *plan, const struct table *roster,
+                   struct table *rest)
+{
+    struct replica *replica = &core->replica;
+    int r = table_copy(rest, roster);
+
+    if (r < 0 || rest->count == 0)
+        return r;
+    r = replica_propose(replica, rest, &plan->members, plan->members_changed);
+    if (r == -ENOSPC && !core->lead->ledger_full)
+        notice_emit(&core->setup.notices, (struct notice){.id = "ledger-full", LOG_ERR},
+                    "The ledger is full (%zu KiB), so services cannot change state. Fencing goes "
+                    "on. Remove services, or use larger stores",
+                    core->setup.sizes.ledger / 1024);
+    core->lead->ledger_full = r == -ENOSPC;
+    if (r == -ENOSPC && roster->count > 0)
+        r = replica_propose(replica, roster, &plan->members, plan->members_changed);
+    return r == -ENOSPC ? 0 : r;
+}
+
+int lead_step(struct core *core, const struct core_input *input, struct core_output *output)
+{
+    CLEANUP(table_clear) struct table roster = {0};
+    CLEANUP(table_clear) struct table rest = {0};
+    const struct member *view = input->view;
+    const struct head *head = &core->replica.applied.head;
+    struct lead *lead = core->lead;
+    struct roster_orders orders = {0};
+    struct roster_plan plan;
+    bool manages = !core->config_error.message[0];
+
+    notice_cold_start(core, view, input->now_ns);
+    memcpy(lead->entries, core->roster, core->config->node_count * sizeof(*lead->entries));
+    describe_nodes(core, view);
+    if (stamp_equal(output->brief.declared_under, head->roster_stamp))
+        orders.already_off = output->brief.declared_off;
+
+    struct manager_input state = {
+        .now_ns = input->now_ns,
+        .config = core->config,
+        .config_generation = core->config_generation,
+        .ledger = &core->replica.applied.table,
+        .version = head->stamp.version + 1,
+        .nodes = lead->nodes,
+        .cold_start_ns = lead->cold_start_ns,
+    };
+    int r = manages ? answer_requests(core, view, &state, &orders, &rest) : 0;
+    if (r >= 0)
+        r = plan_roster(core, input, &orders, &plan, &roster);
+    if (r < 0)
+        return r;
+    /* A new cluster file is planned for in the next pass, once it is the one in force. */
+    if (manages && !table_get(&rest, CONFIG_KEY))
+        r = plan_services(core, view, &state, roster.count > 0, &rest);
+    if (r < 0)
+        return r;
+    output->wake_ns = MIN(output->wake_ns, plan.wake_ns);
+    if (lead->wake_ns > input->now_ns)
+        output->wake_ns = MIN(output->wake_ns, lead->wake_ns);
+    return propose(core, &plan, &roster, &rest);
+}

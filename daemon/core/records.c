@@ -1,0 +1,210 @@
+#include "daemon/core/records.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <zstd.h>
+
+#include "fence/protocol/roster.h"
+
+#define REQUEST_KEY "request"
+#define ANSWER_KEY "answer/%03u"
+#define WORTH_COMPRESSING 2048
+
+/* What the ledger grows to, beyond the cluster file and the roster. */
+#define ROOM_PER_NODE 64
+#define ROOM_PER_SERVICE 160
+#define ROOM_SPARE 4096
+
+enum packing {
+    PACKING_NONE,
+    PACKING_ZSTD,
+};
+
+static void write_text(struct writer *out, const char *text, size_t size)
+{
+    write_u8(out, size < WORTH_COMPRESSING ? PACKING_NONE : PACKING_ZSTD);
+    write_u32(out, (uint32_t)size);
+    if (size < WORTH_COMPRESSING) {
+        write_u32(out, (uint32_t)size);
+        write_bytes(out, text, size);
+        return;
+    }
+
+    size_t bound = ZSTD_compressBound(size);
+    CLEANUP(freep) void *packed = malloc(bound);
+    size_t packed_size = packed ? ZSTD_compress(packed, bound, text, size, 3) : 0;
+
+    out->failed |= !packed || ZSTD_isError(packed_size);
+    write_u32(out, (uint32_t)packed_size);
+    write_bytes(out, packed, packed_size);
+}
+
+static int read_text(struct reader *in, char **text, size_t *size)
+{
+    enum packing packing = read_u8(in);
+    size_t full_size = read_u32(in);
+    size_t packed_size = read_u32(in);
+    const uint8_t *packed = read_span(in, packed_size);
+
+    if (!packed || full_size > CONFIG_MAX_SIZE)
+        return -EBADMSG;
+
+    CLEANUP(freep) char *full = calloc(1, full_size + 1);
+    if (!full)
+        return -ENOMEM;
+    if (packing == PACKING_NONE && packed_size == full_size)
+        memcpy(full, packed, full_size);
+    else if (packing != PACKING_ZSTD ||
+             ZSTD_decompress(full, full_size, packed, packed_size) != full_size)
+        return -EBADMSG;
+    *text = TAKE_PTR(full);
+    *size = full_size;
+    return 0;
+}
+
+void stored_config_clear(struct stored_config *stored)
+{
+    free(stored->text);
+    *stored = (struct stored_config){0};
+}
+
+int stored_config_put(struct table *change, uint64_t generation, const char *text, size_t size)
+{
+    CLEANUP(writer_clear) struct writer out = {0};
+
+    write_u64(&out, generation);
+    write_text(&out, text, size);
+    return table_put_written(change, CONFIG_KEY, &out);
+}
+
+int stored_config_get(const struct table *table, struct stored_config *stored)
+{
+    const struct record *record = table_get(table, CONFIG_KEY);
+
+    if (!record)
+        return -ENOENT;
+
+    struct reader in = record_reader(record);
+    stored->generation = read_u64(&in);
+    return read_text(&in, &stored->text, &stored->size);
+}
+
+int config_from_ledger(const struct table *table, struct config **config, uint64_t *generation,
+                       struct error *error)
+{
+    CLEANUP(stored_config_clear) struct stored_config stored = {0};
+    int r = stored_config_get(table, &stored);
+
+    if (r < 0)
+        return error_set(error, r, "cannot unpack the cluster file in the ledger: %s",
+                         strerror(-r));
+    *generation = stored.generation;
+    return config_parse("the cluster file in the ledger", stored.text, stored.size, config, error);
+}
+
+int ledger_check_room(const struct config *config, size_t fixed_size, struct bank_sizes sizes,
+                      struct error *error)
+{
+    size_t needed = fixed_size + (size_t)config->node_count * ROOM_PER_NODE + ROOM_SPARE;
+
+    for (size_t i = 0; i < config->service_count; i++)
+        needed += ROOM_PER_SERVICE + strlen(config->services[i].name);
+    if (entry_size(needed) > sizes.ledger)
+        return error_set(error, -ENOSPC,
+                         "the stores are too small: %u nodes and %zu services need a ledger of %zu "
+                         "KiB, and there is room for %zu KiB. The room is the smallest store's "
+                         "size, shared among max_nodes (%u)",
+                         config->node_count, config->service_count, entry_size(needed) / 1024,
+                         sizes.ledger / 1024, config->max_nodes);
+    return 0;
+}
+
+int ledger_first(const struct config *config, const char *text, size_t size,
+                 struct bank_sizes sizes, struct table *ledger, struct error *error)
+{
+    int r = stored_config_put(ledger, 1, text, size);
+
+    /* With every entry there from the start, a full ledger cannot hold up a fence. */
+    for (unsigned node = 0; r == 0 && node < config->node_count; node++)
+        r = roster_put(ledger, node, &(struct roster_entry){0});
+    if (r < 0)
+        return error_set(error, r, "cannot make the ledger: %s", strerror(-r));
+    return ledger_check_room(config, ledger->encoded_size, sizes, error);
+}
+
+void request_clear(struct request *request)
+{
+    free(request->text);
+    *request = (struct request){0};
+}
+
+int request_put(struct table *report, const struct request *request)
+{
+    CLEANUP(writer_clear) struct writer out = {0};
+
+    write_u64(&out, request->id);
+    write_u8(&out, (uint8_t)request->kind);
+    write_u8(&out, (uint8_t)request->node);
+    write_u64(&out, request->incarnation);
+    write_u8(&out, request->abandon);
+    write_string(&out, request->file_name);
+    write_text(&out, request->text, request->size);
+    return table_put_written(report, REQUEST_KEY, &out);
+}
+
+void request_remove(struct table *report)
+{
+    table_remove(report, REQUEST_KEY);
+}
+
+uint64_t request_id_in(const struct table *report)
+{
+    const struct record *record = table_get(report, REQUEST_KEY);
+    struct reader in = record ? record_reader(record) : (struct reader){0};
+
+    return read_u64(&in);
+}
+
+int request_get(const struct table *report, struct request *request)
+{
+    const struct record *record = table_get(report, REQUEST_KEY);
+    struct reader in = record ? record_reader(record) : (struct reader){0};
+
+    request->id = read_u64(&in);
+    request->kind = read_u8(&in);
+    request->node = read_u8(&in);
+    request->incarnation = read_u64(&in);
+    request->abandon = read_u8(&in);
+    read_string(&in, request->file_name, sizeof(request->file_name));
+    return read_text(&in, &request->text, &request->size);
+}
+
+void answer_get(const struct table *ledger, unsigned node, struct answer *answer)
+{
+    char key[24];
+
+    snprintf(key, sizeof(key), ANSWER_KEY, node);
+
+    const struct record *record = table_get(ledger, key);
+    struct reader in = record ? record_reader(record) : (struct reader){0};
+
+    read_bytes(&in, &answer->boot, sizeof(answer->boot));
+    answer->id = read_u64(&in);
+    answer->verdict = read_u8(&in);
+    answer->incarnation = read_u64(&in);
+    read_string(&in, answer->reason.message, sizeof(answer->reason.message));
+}
+
+int answer_put(struct table *change, unsigned node, const struct answer *answer)
+{
+    CLEANUP(writer_clear) struct writer out = {0};
+    char key[24];
+
+    snprintf(key, sizeof(key), ANSWER_KEY, node);
+    write_bytes(&out, &answer->boot, sizeof(answer->boot));
+    write_u64(&out, answer->id);
+    write_u8(&out, (uint8_t)answer->verdict);
+    write_u64(&out, answer->incarnation);
+    write_string(&out, answer->reason.message);
+    return table_put_written(change, key, &out);
+}

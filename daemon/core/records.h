@@ -1,0 +1,77 @@
+#pragma once
+
+/* The cluster file in the ledger, operators' requests in reports, and the answers to them. */
+
+#include "daemon/config/config.h"
+#include "fence/protocol/replica.h"
+
+#define CONFIG_KEY "config"
+
+struct stored_config {
+    uint64_t generation;
+    char *text; /* with a NUL after it */
+    size_t size;
+};
+
+void stored_config_clear(struct stored_config *stored);
+int stored_config_put(struct table *change, uint64_t generation, const char *text, size_t size);
+
+/* From a ledger or a change. -ENOENT if it has none, -EBADMSG, or -ENOMEM. */
+int stored_config_get(const struct table *table, struct stored_config *stored);
+
+/* The same, parsed. */
+int config_from_ledger(const struct table *table, struct config **config, uint64_t *generation,
+                       struct error *error);
+
+/* The ledger of a new cluster, into an empty table. -ENOSPC if the stores are too small for it. */
+int ledger_first(const struct config *config, const char *text, size_t size,
+                 struct bank_sizes sizes, struct table *ledger, struct error *error);
+
+/* Refuses a cluster file whose services would not fit beside a ledger of that size without them. */
+int ledger_check_room(const struct config *config, size_t fixed_size, struct bank_sizes sizes,
+                      struct error *error);
+
+/* The values of these two enums are stored. */
+enum request_kind {
+    REQUEST_APPLY = 1,
+    REQUEST_FENCE,
+    REQUEST_ALREADY_OFF,
+};
+
+enum verdict {
+    VERDICT_DONE,
+    VERDICT_REFUSED,
+    VERDICT_INVALID,
+};
+
+/* A node has one in its report at a time. Ids rise within a boot. */
+struct request {
+    uint64_t id;
+    enum request_kind kind;
+    unsigned node;        /* to be fenced */
+    uint64_t incarnation; /* of it, when it was declared off */
+    bool abandon;
+    char file_name[128];
+    char *text; /* the cluster file */
+    size_t size;
+};
+
+void request_clear(struct request *request);
+int request_put(struct table *report, const struct request *request);
+void request_remove(struct table *report);
+/* 0 if the report has none. */
+uint64_t request_id_in(const struct table *report);
+int request_get(const struct table *report, struct request *request);
+
+/* To a node's latest request. It stays in the ledger, so none is carried out twice. */
+struct answer {
+    struct id boot;
+    uint64_t id;
+    enum verdict verdict;
+    uint64_t incarnation; /* that was fenced */
+    struct error reason;
+};
+
+/* Zero if there is none. */
+void answer_get(const struct table *ledger, unsigned node, struct answer *answer);
+int answer_put(struct table *change, unsigned node, const struct answer *answer);

@@ -1,0 +1,8 @@
+#pragma once
+
+#define CONFIG_FOLDER "/etc/fenced"
+#define KEY_PATH CONFIG_FOLDER "/key"
+#define NODE_CONF_PATH CONFIG_FOLDER "/node.conf"
+
+#define RUN_FOLDER "/run/fenced"
+#define CONTROL_SOCKET RUN_FOLDER "/control"
