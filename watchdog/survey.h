@@ -32,5 +32,8 @@ unsigned survey_list(struct survey_roots roots, struct survey_device devices[SUR
 /* Looks up a character device by its number. */
 bool survey_find(struct survey_roots roots, dev_t number, struct survey_device *device);
 
+/* Returns 0, or -ENOTSUP if the driver of that identity is set up never to reset the machine. */
+int survey_check_action(struct survey_roots roots, const char *identity, struct error *error);
+
 /* Words the cause and the remedy for an open of path that failed with code, and returns code. */
 int survey_explain(struct survey_roots roots, const char *path, int code, struct error *error);

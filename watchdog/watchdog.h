@@ -33,6 +33,7 @@ struct watchdog {
     int fd; /* -1 when closed. Never close it yourself: that pets. */
     struct watchdog_facts facts;
     bool running;      /* it is or may be counting down: pet it, or disable it if idle */
+    bool started;      /* it is known to be counting down */
     bool pet_by_write; /* the driver has no KEEPALIVE */
 };
 

@@ -1,0 +1,11 @@
+#pragma once
+
+/* Where drivers differ from what they report, by the identity that they give. */
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The longest from a pet to the reset. A pretimeout adds nothing: it comes before the timeout. */
+uint64_t quirks_period_ns(const char *identity, unsigned granted_s);
+
+bool quirks_magic_close(const char *identity, uint32_t options);
