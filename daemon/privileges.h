@@ -21,8 +21,8 @@ int privileges_lock_memory(struct error *error);
 /* Brings in and locks memory that the beat thread will use. Its contents do not change. */
 int privileges_pin(const void *memory, size_t size, struct error *error);
 
-/* Starts a thread on a resident stack of PRIVILEGES_STACK_SIZE, with signals blocked. Returns 0 or
- * -errno, and then there is no thread. */
+/* Starts a thread with signals blocked and a stack of PRIVILEGES_STACK_SIZE, the first half of it
+ * resident. Returns 0 or -errno, and then there is no thread. */
 int privileges_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /* SCHED_FIFO for the calling thread, or failing that the best nice value allowed. Call it before

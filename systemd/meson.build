@@ -1,0 +1,3 @@
+unit_files = files('fenced.service', 'fenced-shutdown.service', 'fenced-watchdog.service')
+
+install_data(unit_files, install_dir: get_option('prefix') / 'lib/systemd/system')
