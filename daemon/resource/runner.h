@@ -12,9 +12,20 @@ struct runner_callbacks {
     void *context;
 };
 
+struct runner_options {
+    const char *address;     /* of systemd, in D-Bus form */
+    const char *cgroup_root; /* where cgroup2 is mounted */
+    uint64_t kill_grace_ns;  /* how long killed processes get to vanish */
+};
+
 struct runner;
 
+/* Succeeds even while systemd is out of reach. The callbacks may begin operations, but must not
+ * free the runner. */
 int runner_new(sd_event *loop, struct runner_callbacks callbacks, struct runner **runner);
+/* The strings of options must outlive the runner. */
+int runner_new_with(sd_event *loop, struct runner_callbacks callbacks,
+                    struct runner_options options, struct runner **runner);
 /* Leaves whatever runs running. */
 void runner_free(struct runner *runner);
 

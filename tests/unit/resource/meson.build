@@ -1,0 +1,3 @@
+unit_tests += {
+  'resource': {'sources': files('mock.c', 'test_runner.c'), 'dependencies': [resource]},
+}
