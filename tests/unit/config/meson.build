@@ -1,0 +1,6 @@
+unit_tests += {
+  'config-cluster-file': {'sources': files('cluster_file.c'), 'dependencies': [config]},
+  'config-node-conf': {'sources': files('node_conf.c'), 'dependencies': [config]},
+  'config-refusals': {'sources': files('refusals.c'), 'dependencies': [config]},
+  'config-values': {'sources': files('values.c'), 'dependencies': [config]},
+}
