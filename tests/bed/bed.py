@@ -124,11 +124,11 @@ class Bed(ABC):
 
     def shutdown(self, node: str) -> None:
         """Only begins it: the runner waits for is_on() to turn false."""
-        self.run(node, "systemctl --no-block poweroff")
+        self._must(node, "systemctl --no-block poweroff")
 
     def reboot(self, node: str) -> None:
         """Only begins it. The bed brings the node back, and the runner waits for that."""
-        self.run(node, "systemctl --no-block reboot")
+        self._must(node, "systemctl --no-block reboot")
 
     def kill_daemon(self, node: str) -> None:
         self._must(node, write_file_command(_STAY_DOWN, "[Service]\nRestart=no\n")
@@ -171,5 +171,6 @@ class Bed(ABC):
 
     def _must(self, node: str, command: str) -> None:
         result = self.run(node, command)
-        if result.status not in (0, NODE_LOST) and self.is_on(node):
+        # A higher status means that the command was killed, by the node going down.
+        if 0 < result.status <= 128 and self.is_on(node):
             raise BedError(f"{node}: `{command}` failed: {result.output.strip()}")

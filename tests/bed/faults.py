@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-WATCHDOG_QUIRKS = ("normal", "absent", "busy", "renumbered", "rounds-up", "no-ioctl", "itco",
-                   "no-magic-close", "nowayout", "softdog")
+WATCHDOG_QUIRKS = ("normal", "absent", "busy", "renumbered", "rounds-up", "fixed", "no-ioctl",
+                   "itco", "no-magic-close", "nowayout", "softdog")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Callable
 
-from .bed import COMMAND_TIMEOUT_S, Bed, Result, write_file_command
+from .bed import COMMAND_TIMEOUT_S, NODE_LOST, Bed, Result, write_file_command
 from .cluster import ClusterFile
 from .errors import BadInput, Failure
 from .faults import Disk, Network, StoreFault
@@ -235,9 +235,8 @@ class Runner:
     # Commands
 
     def _command(self, node: str, command: str) -> None:
-        if not self.bed.is_on(node):
-            raise Failure(f"{node} is off")
-        self._last = self.bed.run(node, command)
+        self._last = (self.bed.run(node, command) if self.bed.is_on(node)
+                      else Result(NODE_LOST, stderr="it is off"))
         for line in self._last.output.splitlines():
             self.bed.log(f"  {node}: {line}")
         if re.search(r"\bapply\b", command):
@@ -248,7 +247,8 @@ class Runner:
     def do_on(self, node: str, command: str) -> None:
         self._command(node, command)
         if self._last.status != 0:
-            raise Failure(f"exit status {self._last.status}")
+            raise Failure(f"exit status {self._last.status}" if self.bed.is_on(node)
+                          else f"{node} is off")
 
     def do_try(self, node: str, command: str) -> None:
         self._command(node, command)
@@ -387,13 +387,18 @@ class Runner:
         self.wait_until(lambda: None if pattern.search(self.bed.journal(node))
                         else f"the journal of {node} has no such line")
 
-    def do_check_status(self, field: str, pattern: re.Pattern[str]) -> None:
-        def objection(view: View) -> str | None:
-            value = view.get(*self._resolve(field.split("/")))
-            text = value if isinstance(value, str) else json.dumps(value)
-            return None if pattern.fullmatch(text) else f"{view.node} says that it is {text}"
+    def _mismatch(self, view: View | None, field: str, pattern: re.Pattern[str]) -> str | None:
+        value = view.get(*self._resolve(field.split("/"))) if view else None
+        if not view or value is None:
+            return f"{view.node} has no such field" if view else "no daemon answers"
+        text = value if isinstance(value, str) else json.dumps(value)
+        return None if pattern.fullmatch(text) else f"{view.node} says that it is {text}"
 
-        self._wait_for_view(objection)
+    def do_check_status(self, field: str, pattern: re.Pattern[str]) -> None:
+        self.wait_until(lambda: self._mismatch(self.view(), field, pattern))
+
+    def do_check_view(self, node: str, field: str, pattern: re.Pattern[str]) -> None:
+        self.wait_until(lambda: self._mismatch(self.observer.view_from(node), field, pattern))
 
     def do_check_reset(self, node: str, cause: str | None) -> None:
         self.wait_until(lambda: f"{node} is still on" if self.bed.is_on(node) else None)

@@ -54,6 +54,7 @@ VERBS = PORTABLE_VERBS | {
     "check output": "PATTERN",
     "check journal": "NODE PATTERN",
     "check status": "FIELD PATTERN",
+    "check view": "NODE FIELD PATTERN",
     "check reset": "NODE [CAUSE]",
     "check starts": "SERVICE COUNT",
     "check nowhere": "SERVICE",

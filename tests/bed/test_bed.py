@@ -1,0 +1,109 @@
+import tempfile
+import unittest
+from pathlib import Path
+
+from .cluster import ClusterFile
+from .copies import Copies
+from .duration import parse_duration
+from .errors import BadInput
+from .scenario import PORTABLE_VERBS, VERBS, load_scenario, read_header
+
+SCENARIOS = Path(__file__).parents[1] / "scenarios"
+CLUSTER = ClusterFile("""\ufeff[cluster]\r
+\tTimeout = "1min 500 ms" ; long\r
+[ Store  lun1 ]
+path = /dev/sda # never this one
+[NODE Alpha]
+[node beta]
+  address = 192.0.2.2, 2001:db8::2,
+[service db]
+unit = postgresql
+[service cache]
+proof = none
+command = sleep 1""")
+
+
+def parse(text):
+    with tempfile.NamedTemporaryFile("w") as file:
+        file.write(text)
+        file.flush()
+        return load_scenario(Path(file.name), CLUSTER).steps
+
+
+class Clusters(unittest.TestCase):
+    def test_it_is_read_as_typed_and_filled_in(self):
+        self.assertEqual((CLUSTER.nodes, CLUSTER.stores, CLUSTER.timeout_s),
+                         (["Alpha", "beta"], ["lun1"], 60.5))
+        filled = CLUSTER.filled(lambda store: "/bed/" + store, CLUSTER.addresses)
+        self.assertIn("path = /bed/lun1\n[NODE Alpha]\naddress = 198.18.0.1, fd00:18:1::1\n"
+                      "[node beta]\naddress = 198.18.0.2, fd00:18:1::2\n[service db]", filled)
+        self.assertNotIn("/dev/sda", filled)
+
+    def test_addresses_are_kept_only_if_all_will_do(self):
+        for second, expected in [("10.1.0.1", "10.0.0.1"), ("10.0.0.1", "198.18.0.1"),
+                                 ("127.0.0.1", "198.18.0.1"), ("b.example", "198.18.0.1")]:
+            cluster = ClusterFile(f"[node a]\naddress = 10.0.0.1\n[node b]\naddress = {second}")
+            self.assertEqual(str(cluster.addresses["a"][0]), expected)
+
+    def test_what_no_bed_can_be_built_from(self):
+        for text, reason in [("", "no .node"), ("[node a]", "no .store"),
+                             ("[node ../a]", ":1: a name"),
+                             ("[node a]\n[node A]", ":2: .*repeated"),
+                             ("[node a]\n[store s]\netcd = auto", "only disk stores")]:
+            with self.assertRaisesRegex(BadInput, reason):
+                ClusterFile(text).require_runnable()
+
+    def test_durations(self):
+        self.assertEqual([parse_duration(text) for text in ("5", "5 s", "1.5s", "500ms", "2min")],
+                         [5, 5, 1.5, 0.5, 120])
+        for text in ("", "soon", "5 parsecs", "-1s"):
+            self.assertRaises(ValueError, parse_duration, text)
+
+
+class Scenarios(unittest.TestCase):
+    def test_arguments(self):
+        steps = parse("# note\r\n boot ALPHA beta # both\nsplit alpha/beta\nwait 1 s\n"
+                      "on beta echo  '#' x\nctl fence 'a b'\nexpect db started\ncut all lun1")
+        self.assertEqual([step.arguments for step in steps], [
+            [["Alpha", "beta"]], [[["Alpha"], ["beta"]]], [1], ["beta", "echo  '#' x"],
+            [["fence", "a b"]], ["db", "started", None], [["Alpha", "beta"], "lun1"]])
+
+    def test_mistakes_name_their_line(self):
+        for text, reason in [
+                ("boot alpha\nbot beta", ":2: unknown verb 'bot'; did you mean 'boot'"),
+                ("crash alpah", "did you mean 'Alpha'"), ("cut beta lun2", "unknown store"),
+                ("stall beta", "usage: stall"), ("kill alpha beta", "usage: kill"),
+                ("split alpha beta", "usage: split"), ("fail db start 1", "only in the simulator"),
+                ("repeat 2\nwait 1", ":1: `repeat` without"), ("end", "`end` without"),
+                ("boot beta\ndisk lun1 512", ":2: `disk` comes before"), ("ctl 'x", "quotation")]:
+            with self.assertRaisesRegex(BadInput, reason):
+                parse(text)
+
+    def test_every_scenario_suits_the_beds_that_it_names(self):
+        paths = list(SCENARIOS.rglob("*.scenario"))
+        self.assertTrue(paths)
+        for path in paths:
+            header = read_header(path)
+            self.assertTrue(header.cluster and header.beds, path)
+            if "lab" in header.beds:
+                load_scenario(path, ClusterFile.load(header.cluster),
+                              PORTABLE_VERBS if "sim" in header.beds else VERBS)
+
+
+class TwoCopies(unittest.TestCase):
+    def violation_after(self, *starts):
+        copies = Copies(CLUSTER)
+        for node, unit in starts:
+            copies.unit_started(node, unit)
+        return copies.violation
+
+    def test_what_counts(self):
+        self.assertIn("two copies of db", self.violation_after(
+            ("a", "postgresql.service"), ("b", "fenced-db-1.service")))
+
+    def test_what_does_not(self):
+        self.assertIsNone(self.violation_after(
+            ("a", "postgresql.service"), ("a", "fenced-db-1.service"),
+            ("a", "fenced-cache-0.service"), ("b", "fenced-cache-0.service"),
+            ("a", r"fenced-job\x400-0.service"), ("b", r"fenced-job\x401-0.service"),
+            ("a", "fenced-watchdog.service"), ("b", "fenced-watchdog.service")))
