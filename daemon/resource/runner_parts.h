@@ -64,7 +64,7 @@ struct task {
 
     /* From the last inspection. */
     enum phase phase;
-    bool failed, stop_command_failed;
+    bool failed, remains_after_exit, stop_command_failed;
     char *cgroup;
     char summary[96];
 };

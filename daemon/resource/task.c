@@ -219,9 +219,9 @@ static void continue_start(struct task *task)
 static void finish_empty(struct task *task)
 {
     if (task->stop_command_failed) {
-        runner_finish(task, OUTCOME_FAILED,
-                      "its ExecStop= failed; check it, then run: systemctl reset-failed %s",
-                      task->unit);
+        runner_finish(task, OUTCOME_FAILED, "its ExecStop= failed%s",
+                      task->remains_after_exit ? "; clean up, then run systemctl reset-failed"
+                                               : "");
         return;
     }
     /* So that it is unloaded, and does not leave the system "degraded". */
@@ -290,6 +290,7 @@ static void inspected(struct task *task, sd_bus_message *reply)
     }
     task->phase = unit_phase(&state);
     task->failed = strcmp(state.active, "failed") == 0;
+    task->remains_after_exit = state.remains_after_exit;
     task->stop_command_failed = stop_command_failed(task, &state);
     unit_describe(&state, task->summary, sizeof(task->summary));
     free(task->cgroup);

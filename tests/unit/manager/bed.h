@@ -66,20 +66,20 @@ struct bed *bed_new(const char *text);
 struct bed *bed_running(const char *text);
 void bed_freep(struct bed **bed);
 
-void bed_boot(struct bed *bed, unsigned node);
-void bed_crash(struct bed *bed, unsigned node);
-void bed_restart_daemon(struct bed *bed, unsigned node);
+void bed_boot(struct bed *bed, unsigned index);
+void bed_crash(struct bed *bed, unsigned index);
+void bed_restart_daemon(struct bed *bed, unsigned index);
 int bed_apply(struct bed *bed, const char *text, bool abandon);
 /* As if by hand, or by dying. */
-void bed_set_unit(struct bed *bed, unsigned node, char unit, bool running);
+void bed_set_unit(struct bed *bed, unsigned node, char name, bool running);
 struct bed_unit *bed_unit(struct bed *bed, unsigned node, char unit);
 
 /* Single steps. Each returns whether it changed anything. */
 bool bed_plan(struct bed *bed);
-bool bed_deliver_ledger(struct bed *bed, unsigned node);
-bool bed_publish_report(struct bed *bed, unsigned node);
-bool bed_step_agent(struct bed *bed, unsigned node);
-bool bed_finish_operation(struct bed *bed, unsigned node, unsigned which);
+bool bed_deliver_ledger(struct bed *bed, unsigned index);
+bool bed_publish_report(struct bed *bed, unsigned index);
+bool bed_step_agent(struct bed *bed, unsigned index);
+bool bed_finish_operation(struct bed *bed, unsigned index, unsigned which);
 
 void bed_settle(struct bed *bed);
 /* Lets time pass, waking the manager and the agents only when they asked for it. */

@@ -177,6 +177,27 @@ static void a_failed_stop_is_never_believed(void **state)
     assert_true(bed->nodes[ALPHA].output.idle);
 }
 
+static void an_answer_counts_only_for_its_request(void **state)
+{
+    (void)state;
+    BED *bed = bed_running(DB);
+
+    assert_int_equal(bed_apply(bed, DB "state = stopped\n", false), 0);
+    bed_plan(bed);
+    assert_int_equal(bed_apply(bed, DB, false), 0);
+    while (bed_deliver_ledger(bed, ALPHA) || bed_finish_operation(bed, ALPHA, 0))
+        bed_step_agent(bed, ALPHA);
+    bed_publish_report(bed, ALPHA);
+    bed->nodes[ALPHA].mute = true; /* the leader goes on seeing that verified stop */
+    bed_settle(bed);
+    assert_true(bed_unit(bed, ALPHA, 'a')->running);
+
+    bed->nodes[ALPHA].deaf = true;
+    assert_int_equal(bed_apply(bed, DB "state = stopped\n", false), 0);
+    bed_settle(bed);
+    assert_service(bed, "db", "request_stop", ALPHA);
+}
+
 static void a_new_service_is_kept_where_it_runs(void **state)
 {
     (void)state;
@@ -395,6 +416,7 @@ int main(void)
         cmocka_unit_test(only_a_start_that_holds_clears_the_counts),
         cmocka_unit_test(repeated_restarts_back_off),
         cmocka_unit_test(a_failed_stop_is_never_believed),
+        cmocka_unit_test(an_answer_counts_only_for_its_request),
         cmocka_unit_test(a_new_service_is_kept_where_it_runs),
         cmocka_unit_test(a_new_service_waits_for_a_fence),
         cmocka_unit_test(found_twice_is_an_error_until_disabled),
