@@ -19,7 +19,6 @@ strict = ['-Wconversion', '-Wshadow', '-Wformat=2', '-Wvla']
 root = include_directories('.')
 
 blkid = dependency('blkid')
-inih = dependency('inih')
 jansson = dependency('jansson')
 libcap = dependency('libcap')
 libnl = dependency('libnl-route-3.0', include_type: 'system')

@@ -145,7 +145,7 @@ static int step_agent(struct core *core, const struct core_input *input, struct 
     if (!said.wants_arming || core->arm_incarnation != incarnation)
         core->arm_request = 0;
     if (said.wants_arming && incarnation && !core->arm_request) {
-        core->arm_request = input->now_ns;
+        core->arm_request = core->last_arm_request = MAX(input->now_ns, core->last_arm_request + 1);
         core->arm_incarnation = incarnation;
     }
     output->brief.arm_request = core->arm_request;

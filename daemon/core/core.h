@@ -15,6 +15,8 @@
 #include "daemon/manager/agent.h"
 #include "fence/protocol/roster.h"
 
+#define CORE_MAX_REQUESTS 32 /* waiting on one node */
+
 enum reply_kind {
     REPLY_PROGRESS, /* more follows */
     REPLY_DONE,
@@ -63,7 +65,7 @@ struct core {
     struct agent *agent;
     struct table report;
     bool report_too_large;
-    uint64_t arm_request, arm_incarnation;
+    uint64_t arm_request, last_arm_request, arm_incarnation;
     uint64_t left_ns;
 
     struct lead *lead;
@@ -99,3 +101,7 @@ const char *core_node_state(const struct core *core, const struct member *view, 
 /* One line on how this node stands and, if it waits, for what. */
 void core_summary(const struct core *core, const struct member *view, uint64_t now_ns,
                   struct error *summary);
+
+/* Values as status gives them. Empty text is null. */
+json_t *status_seconds(uint64_t duration_ns);
+json_t *status_text(const char *text);

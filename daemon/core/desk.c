@@ -4,8 +4,6 @@
 
 #include "daemon/core/core_parts.h"
 
-#define MAX_WAITING 32
-
 enum stage {
     STAGE_LISTENING, /* whether the node that is said to be off beats */
     STAGE_QUEUED,
@@ -22,7 +20,7 @@ struct ticket {
 };
 
 struct desk {
-    struct ticket *tickets[MAX_WAITING]; /* oldest first */
+    struct ticket *tickets[CORE_MAX_REQUESTS]; /* oldest first */
     unsigned count;
     uint64_t last_id;
     struct nodeset declared_off;
@@ -90,7 +88,7 @@ int core_request(struct core *core, struct request *request, uint64_t now_ns, ui
         return r;
     if (taken.kind != REQUEST_APPLY && taken.node >= core->config->node_count)
         return error_set(error, -EINVAL, "there is no such node");
-    if (desk->count == MAX_WAITING)
+    if (desk->count == CORE_MAX_REQUESTS)
         return error_set(error, -EBUSY, "%u requests are waiting already", desk->count);
 
     struct ticket *ticket = calloc(1, sizeof(*ticket));

@@ -3,7 +3,7 @@
 
 #include "daemon/core/core_parts.h"
 
-static json_t *seconds(uint64_t duration_ns)
+json_t *status_seconds(uint64_t duration_ns)
 {
     uint64_t whole_us = duration_ns / MICROSECOND_NS;
 
@@ -11,7 +11,7 @@ static json_t *seconds(uint64_t duration_ns)
 }
 
 /* A reason may have been cut in the middle of a character. */
-static json_t *text_or_null(const char *text)
+json_t *status_text(const char *text)
 {
     json_t *value = NULL;
 
@@ -70,7 +70,7 @@ static json_t *node_status(const struct core *core, const struct member *view, u
     json_object_update_new(status,
                            json_pack("{sb sb so so}", "watchdog", beat->flags & BEAT_HAS_WATCHDOG,
                                      "armed", beat->flags & BEAT_BUSY, "reset_after_s",
-                                     seconds(entry->timing.reset_after_ns), "stores",
+                                     status_seconds(entry->timing.reset_after_ns), "stores",
                                      stores_reached(core, beat)));
     if (node == core->setup.self)
         return status;
@@ -78,9 +78,10 @@ static json_t *node_status(const struct core *core, const struct member *view, u
     json_t *paths = json_array();
     for (unsigned i = 0; i < core->config->nodes[core->setup.self].addresses.count; i++)
         json_array_append_new(paths, json_boolean(member_hears(view, peer->path_ns[i], now_ns)));
-    json_object_update_new(
-        status, json_pack("{so sb so}", "silent_s", seconds(elapsed_ns(peer->heard_ns, now_ns)),
-                          "network", member_hears(view, peer->network_ns, now_ns), "paths", paths));
+    json_object_update_new(status,
+                           json_pack("{so sb so}", "silent_s",
+                                     status_seconds(elapsed_ns(peer->heard_ns, now_ns)), "network",
+                                     member_hears(view, peer->network_ns, now_ns), "paths", paths));
     return status;
 }
 
@@ -91,10 +92,10 @@ static json_t *store_status(const struct core *core, const struct member *view, 
     struct error reason;
 
     if (member_store_answers(view, store, now_ns)) {
-        json_object_set_new(status, "round_s", seconds(view->stores[store].answer.took_ns));
+        json_object_set_new(status, "round_s", status_seconds(view->stores[store].answer.took_ns));
     } else {
         store_reason(core, view, store, now_ns, &reason);
-        json_object_set_new(status, "reason", text_or_null(reason.message));
+        json_object_set_new(status, "reason", status_text(reason.message));
     }
     return status;
 }
@@ -107,7 +108,7 @@ static json_t *service_json(const struct core *core, const struct config_service
     return json_pack(
         "{ss ss ss? sb sI so}", "state", status.state, "target", target_name(status.target), "node",
         status.node < 0 ? NULL : core_node_name(core, (unsigned)status.node), "running",
-        status.running, "token", (json_int_t)status.token, "reason", text_or_null(status.reason));
+        status.running, "token", (json_int_t)status.token, "reason", status_text(status.reason));
 }
 
 static json_t *lease_status(const struct member *view, uint64_t now_ns)
@@ -117,7 +118,7 @@ static json_t *lease_status(const struct member *view, uint64_t now_ns)
 
     bool by_stores = elapsed_ns(view->round_ns, now_ns) <= member_patience_ns(view);
     return json_pack("{ss so}", "by", view->vouched && !by_stores ? "vouches" : "stores",
-                     "headroom_s", seconds(view->life.lease_until_ns - now_ns));
+                     "headroom_s", status_seconds(view->life.lease_until_ns - now_ns));
 }
 
 json_t *core_status(const struct core *core, const struct member *view, uint64_t now_ns)
@@ -140,8 +141,8 @@ json_t *core_status(const struct core *core, const struct member *view, uint64_t
     return json_pack("{ss ss ss? sb so ss so so so so so}", "cluster", config->name, "node",
                      core_node_name(core, core->setup.self), "leader",
                      view->leader < 0 ? NULL : core_node_name(core, (unsigned)view->leader),
-                     "quorum", member_leased(view, now_ns), "summary",
-                     text_or_null(summary.message), "phase", phase_name(view->life.phase),
-                     "timeout_s", seconds(config->timeout_ns), "lease", lease_status(view, now_ns),
+                     "quorum", member_leased(view, now_ns), "summary", status_text(summary.message),
+                     "phase", phase_name(view->life.phase), "timeout_s",
+                     status_seconds(config->timeout_ns), "lease", lease_status(view, now_ns),
                      "nodes", nodes, "stores", stores, "services", services);
 }

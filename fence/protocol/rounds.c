@@ -309,7 +309,7 @@ void rounds_begin(struct member *member, const struct effects *effects)
 {
     unsigned chosen = effects->read_stores | effects->round_stores;
 
-    for (unsigned i = 0; chosen >> i; i++) {
+    for (unsigned i = 0; i < member->setup.store_count; i++) {
         struct member_store *store = &member->stores[i];
 
         if (!(chosen >> i & 1))

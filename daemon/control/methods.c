@@ -1,0 +1,264 @@
+#include "daemon/control/methods.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "daemon/config/utf8.h"
+#include "daemon/control/varlink.h"
+#include "daemon/daemon.h"
+#include "interface_text.h"
+
+#define INTERFACE "org.fenced.Cluster"
+
+struct waiter {
+    uint64_t request;
+    struct varlink_call *call;
+};
+
+struct control {
+    struct daemon *daemon;
+    struct varlink_server *server;
+    struct waiter waiters[CORE_MAX_REQUESTS];
+};
+
+static void refuse(struct varlink_call *call, const char *error, const char *reason)
+{
+    varlink_reply_error(call, error, json_pack("{so}", "reason", status_text(reason)));
+}
+
+static void refuse_for_quorum(struct varlink_call *call, struct daemon *daemon)
+{
+    struct error summary;
+
+    daemon_summary(daemon, &summary);
+    refuse(call, INTERFACE ".NoQuorum", summary.message);
+}
+
+void control_reply(void *context, uint64_t request, enum reply_kind kind, const char *message)
+{
+    struct control *control = context;
+
+    for (size_t i = 0; i < ARRAY_SIZE(control->waiters); i++) {
+        struct waiter *waiter = &control->waiters[i];
+
+        if (!waiter->call || waiter->request != request)
+            continue;
+        if (kind == REPLY_PROGRESS)
+            varlink_reply_continues(waiter->call,
+                                    json_pack("{so}", "message", status_text(message)));
+        else if (kind == REPLY_DONE)
+            varlink_reply(TAKE_PTR(waiter->call),
+                          json_pack("{so}", "message", status_text(message)));
+        else
+            refuse(TAKE_PTR(waiter->call),
+                   kind == REPLY_INVALID ? INTERFACE ".Invalid" : INTERFACE ".Refused", message);
+    }
+}
+
+/* An order that nobody waits for any more must not be carried out an hour later. */
+static void caller_gone(struct varlink_call *call, void *context)
+{
+    struct control *control = context;
+
+    for (size_t i = 0; i < ARRAY_SIZE(control->waiters); i++) {
+        if (control->waiters[i].call != call)
+            continue;
+        control->waiters[i].call = NULL;
+        core_withdraw(control->daemon->core, control->waiters[i].request);
+        daemon_poke(control->daemon);
+    }
+}
+
+static void submit(struct control *control, struct varlink_call *call, struct request *request,
+                   bool wait)
+{
+    struct daemon *daemon = control->daemon;
+    struct error error;
+    uint64_t id;
+    int r = core_request(daemon->core, request, clock_now_ns(), &id, &error);
+
+    if (r < 0) {
+        refuse(call, r == -EINVAL ? INTERFACE ".Invalid" : INTERFACE ".Refused", error.message);
+        return;
+    }
+    daemon_poke(daemon);
+    for (size_t i = 0; wait && i < ARRAY_SIZE(control->waiters); i++) {
+        if (control->waiters[i].call)
+            continue;
+        control->waiters[i] = (struct waiter){id, call};
+        varlink_call_defer(call, caller_gone, control);
+        return;
+    }
+    varlink_reply(call, json_pack("{ss}", "message", "requested"));
+}
+
+/* These three end the call, and return false, for a bad parameter. A misspelt "already_off" must
+ * not reset a node. */
+static bool knows_all(struct varlink_call *call, json_t *parameters, const char *const *known)
+{
+    const char *name;
+    json_t *value;
+
+    json_object_foreach(parameters, name, value) {
+        const char *const *match = known;
+
+        while (*match && strcmp(*match, name) != 0)
+            match++;
+        if (!*match) {
+            varlink_reply_invalid_parameter(call, name);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool get_flag(struct varlink_call *call, json_t *parameters, const char *name, bool *flag)
+{
+    json_t *value = json_object_get(parameters, name);
+
+    if (json_is_boolean(value)) {
+        *flag = json_is_true(value);
+    } else if (value && !json_is_null(value)) {
+        varlink_reply_invalid_parameter(call, name);
+        return false;
+    }
+    return true;
+}
+
+/* Required unless *text already holds a default. */
+static bool get_text(struct varlink_call *call, json_t *parameters, const char *name,
+                     const char **text)
+{
+    json_t *value = json_object_get(parameters, name);
+
+    if (value && !json_is_null(value))
+        *text = json_string_value(value);
+    if (!*text)
+        varlink_reply_invalid_parameter(call, name);
+    return *text != NULL;
+}
+
+/* A change needs the stores. Only the operator's word can come from a node that is no member. */
+static bool can_change(struct daemon *daemon, bool from_outside)
+{
+    if (!daemon->core)
+        return false;
+
+    const struct member *view = beater_view(daemon->beater);
+    uint64_t now_ns = clock_now_ns();
+
+    return view->answered_ns &&
+           elapsed_ns(view->answered_ns, now_ns) < view->setup.timeout_ns + view->latency_ns &&
+           (from_outside || member_leased(view, now_ns));
+}
+
+static void method_status(struct varlink_call *call, json_t *parameters, void *context)
+{
+    const struct control *control = context;
+
+    if (knows_all(call, parameters, (const char *[]){NULL}))
+        varlink_reply(call, json_pack("{so}", "status", daemon_status(control->daemon)));
+}
+
+static void method_get_config(struct varlink_call *call, json_t *parameters, void *context)
+{
+    CLEANUP(stored_config_clear) struct stored_config stored = {0};
+    struct daemon *daemon = ((struct control *)context)->daemon;
+
+    if (!knows_all(call, parameters, (const char *[]){NULL}))
+        return;
+    if (!daemon->core || stored_config_get(&daemon->core->replica.applied.table, &stored) < 0) {
+        refuse_for_quorum(call, daemon);
+        return;
+    }
+    utf8_repair(stored.text);
+    varlink_reply(call, json_pack("{ss sI}", "text", stored.text, "generation",
+                                  (json_int_t)stored.generation));
+}
+
+static void method_apply(struct varlink_call *call, json_t *parameters, void *context)
+{
+    struct control *control = context;
+    struct request request = {.kind = REQUEST_APPLY};
+    const char *file_name = "the cluster file";
+    const char *text = NULL;
+    bool wait = true;
+
+    if (!knows_all(call, parameters,
+                   (const char *[]){"text", "file_name", "abandon", "wait", NULL}) ||
+        !get_text(call, parameters, "text", &text) ||
+        !get_text(call, parameters, "file_name", &file_name) ||
+        !get_flag(call, parameters, "abandon", &request.abandon) ||
+        !get_flag(call, parameters, "wait", &wait))
+        return;
+    if (!can_change(control->daemon, false)) {
+        refuse_for_quorum(call, control->daemon);
+        return;
+    }
+    snprintf(request.file_name, sizeof(request.file_name), "%s", file_name);
+    request.text = strdup(text);
+    request.size = strlen(text);
+    if (request.text)
+        submit(control, call, &request, wait);
+    else
+        refuse(call, INTERFACE ".Refused", "out of memory");
+}
+
+static void method_fence(struct varlink_call *call, json_t *parameters, void *context)
+{
+    struct control *control = context;
+    const char *name = NULL;
+    bool already_off = false;
+    bool wait = true;
+    struct error error;
+
+    if (!knows_all(call, parameters, (const char *[]){"node", "already_off", "wait", NULL}) ||
+        !get_text(call, parameters, "node", &name) ||
+        !get_flag(call, parameters, "already_off", &already_off) ||
+        !get_flag(call, parameters, "wait", &wait))
+        return;
+    if (!can_change(control->daemon, already_off)) {
+        refuse_for_quorum(call, control->daemon);
+        return;
+    }
+
+    const struct config *config = control->daemon->core->config;
+    int node = config_find_node(config, name);
+    if (node < 0) {
+        error_write(&error, "cluster %s has no node %s", config->name, name);
+        refuse(call, INTERFACE ".Invalid", error.message);
+        return;
+    }
+    submit(control, call,
+           &(struct request){.kind = already_off ? REQUEST_ALREADY_OFF : REQUEST_FENCE,
+                             .node = (unsigned)node},
+           wait);
+}
+
+int control_new(struct daemon *daemon, struct control **made, struct error *error)
+{
+    static const struct varlink_method methods[] = {
+        {"Status", method_status, false},
+        {"GetConfig", method_get_config, true},
+        {"Apply", method_apply, true},
+        {"Fence", method_fence, true},
+    };
+    CLEANUP(freep) struct control *control = calloc(1, sizeof(*control));
+
+    if (!control)
+        return error_set(error, -ENOMEM, "out of memory");
+    control->daemon = daemon;
+
+    struct varlink_options options = {
+        CONTROL_SOCKET, INTERFACE, interface_text, methods, ARRAY_SIZE(methods), control, NULL,
+    };
+    int r = varlink_server_new(daemon->loop, &options, &control->server, error);
+    if (r == 0)
+        *made = TAKE_PTR(control);
+    return r;
+}
+
+uint64_t control_malformed(const struct control *control)
+{
+    return varlink_server_counters(control->server).malformed;
+}

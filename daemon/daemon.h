@@ -1,0 +1,84 @@
+#pragma once
+
+/* The daemon's main thread: it finds the cluster, then runs the core between the beat thread, the
+ * banks, systemd and the control socket. */
+
+#include <systemd/sd-event.h>
+
+#include "daemon/config/node_conf.h"
+#include "daemon/core/core.h"
+#include "daemon/custody.h"
+#include "daemon/journal.h"
+#include "daemon/paths.h"
+
+#define LIFE_PATH RUN_FOLDER "/life"
+#define LEDGER_CACHE_PATH RUN_FOLDER "/ledger"
+
+enum daemon_exit {
+    EXIT_DONE,
+    EXIT_FAULT,
+    EXIT_CONFIGURATION, /* a restart would not help */
+};
+
+struct finding {
+    bool present;
+    struct store_header header;
+    struct ledger ledger;
+};
+
+struct daemon {
+    sd_event *loop;
+    sd_event_source *step_source, *timer;
+    struct journal *journal;
+    struct notice_sink notices;
+    struct node_conf conf;
+    uint8_t secret[KEY_SIZE];
+    struct id boot;
+    struct error privileges_warning, memory_warning;
+    struct custody custody;
+    struct control *control;
+    struct error summary; /* as systemd last heard it */
+    bool leaving;
+
+    struct life_file life_file;
+    enum life_finding life_finding;
+    struct life_owner life_owner;
+    struct life life;
+
+    /* In node.conf's order. */
+    struct opener openers[MAX_STORES];
+    struct finding findings[MAX_STORES];
+    struct error troubles_told[MAX_STORES];
+    int openers_fd;
+
+    /* Once the cluster is known. */
+    struct store_header header;
+    struct beater *beater;
+    struct bank_io *banks;
+    struct runner *runner;
+    struct links *links;
+    struct core *core;
+    uint64_t config_generation;
+    struct stamp cached;
+    uint64_t cache_ns;
+    int step_failure;
+};
+
+/* Each returns an exit status. */
+int daemon_start(struct daemon *daemon);
+int daemon_run(struct daemon *daemon);
+
+/* Has the core take a step soon. */
+void daemon_poke(struct daemon *daemon);
+
+/* Tells the journal why the daemon cannot go on, and returns status. */
+int daemon_fail(struct daemon *daemon, enum daemon_exit status, const struct error *error);
+
+/* startup.c. Sets up the core and the beat thread if enough stores have shown the cluster. */
+int daemon_find_cluster(struct daemon *daemon);
+/* Has daemon_poke() called whenever that eventfd or ring has news. */
+int daemon_watch_fd(struct daemon *daemon, int fd, bool is_eventfd);
+
+/* status.c */
+json_t *daemon_status(struct daemon *daemon);
+void daemon_summary(struct daemon *daemon, struct error *summary);

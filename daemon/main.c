@@ -1,0 +1,67 @@
+#include <malloc.h>
+#include <signal.h>
+#include <sodium.h>
+#include <stdio.h>
+
+#include "daemon/daemon.h"
+#include "daemon/holder.h"
+#include "daemon/privileges.h"
+
+static const char usage[] =
+    "Usage: fenced [--hold-watchdog | --version | --help]\n"
+    "\n"
+    "The fencing daemon. It reads " NODE_CONF_PATH " and " KEY_PATH ", which\n"
+    "`fencectl init` and `fencectl join` write, and is meant to run as fenced.service.\n"
+    "It can reset this machine.\n"
+    "\n"
+    "  --hold-watchdog  only keep the watchdog's descriptor open (fenced-watchdog.service)\n"
+    "\n"
+    "SIGTERM stops this node's services and leaves the cluster. SIGUSR2 exits and leaves them\n"
+    "running, for a restart; if none follows, the watchdog fires.\n";
+
+static int run_daemon(void)
+{
+    /* Static, because threads that hang on a disk use it until the process is gone. */
+    static struct daemon daemon;
+    sigset_t handled;
+
+    sigemptyset(&handled);
+    sigaddset(&handled, SIGTERM);
+    sigaddset(&handled, SIGINT);
+    sigaddset(&handled, SIGUSR2);
+    sigprocmask(SIG_BLOCK, &handled, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
+    /* The other threads hardly allocate, and each arena is locked memory. */
+    mallopt(M_ARENA_MAX, 1);
+
+    privileges_drop(&daemon.privileges_warning);
+    privileges_lock_memory(&daemon.memory_warning);
+    if (sodium_init() < 0 || journal_new(&daemon.journal) < 0) {
+        fputs("fenced: cannot start: out of memory or descriptors\n", stderr);
+        return EXIT_FAULT;
+    }
+    daemon.notices = journal_sink(daemon.journal);
+
+    int status = daemon_run(&daemon);
+    journal_flush(daemon.journal);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    const char *option = argc == 2 ? argv[1] : "";
+
+    if (argc == 1)
+        return run_daemon();
+    if (strcmp(option, "--hold-watchdog") == 0)
+        return holder_main();
+    if (strcmp(option, "--version") == 0) {
+        puts("fenced " FENCED_VERSION);
+        return EXIT_DONE;
+    }
+
+    bool asked = strcmp(option, "--help") == 0 || strcmp(option, "-h") == 0;
+    fputs(usage, asked ? stdout : stderr);
+    return asked ? EXIT_DONE : EXIT_CONFIGURATION;
+}

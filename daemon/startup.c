@@ -1,0 +1,286 @@
+/* From node.conf to a running member. The cluster file is on the stores, which may be late, so the
+ * daemon is up and answering before it knows its cluster. */
+#include <errno.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+#include <systemd/sd-id128.h>
+
+#include "base/file.h"
+#include "daemon/control/methods.h"
+#include "daemon/daemon.h"
+#include "daemon/ledger_cache.h"
+#include "daemon/privileges.h"
+#include "daemon/resource/runner.h"
+#include "fence/net/links.h"
+#include "fence/store/bank_io.h"
+#include "fence/store/key_file.h"
+
+static void operation_done(void *context, uint64_t id, enum outcome outcome, const char *detail)
+{
+    struct daemon *daemon = context;
+
+    agent_operation_done(daemon->core->agent, id, outcome, detail);
+    daemon_poke(daemon);
+}
+
+static void resource_changed(void *context, const char *service, unsigned index)
+{
+    struct daemon *daemon = context;
+
+    agent_resource_changed(daemon->core->agent, service, index);
+    daemon_poke(daemon);
+}
+
+static void link_changed(void *context, const struct link_report *report)
+{
+    (void)report;
+    daemon_poke(context);
+}
+
+static bool life_is_ours(const struct daemon *daemon, unsigned self)
+{
+    return daemon->life_finding == LIFE_FOUND && daemon->life_owner.node == self &&
+           id_equal(&daemon->life_owner.cluster, &daemon->header.cluster);
+}
+
+static int start_beating(struct daemon *daemon, const struct config *config, unsigned self,
+                         const struct keys *keys, struct error *error)
+{
+    struct opener *openers[MAX_STORES] = {0};
+    bool ours = life_is_ours(daemon, self);
+
+    for (unsigned i = 0; i < daemon->conf.store_count; i++) {
+        int index = config_find_store(config, daemon->conf.stores[i].name);
+
+        if (index >= 0)
+            openers[index] = &daemon->openers[i];
+    }
+
+    struct beater_setup setup = {
+        .member = core_member_setup(config, self, &daemon->boot),
+        .keys = *keys,
+        .config = config,
+        .openers = openers,
+        .life_file = &daemon->life_file,
+        .saved = ours ? &daemon->life : NULL,
+        .unknown_past =
+            daemon->life_finding == LIFE_FOUND
+                ? daemon->life.busy
+                : daemon->life_finding == LIFE_UNREADABLE || daemon->custody.inherited_fd >= 0,
+    };
+    int r = beater_new(&setup, &daemon->beater, error);
+    if (r < 0)
+        return r;
+
+    struct opener_goal goal = {keys->cluster, 0, self, config->node_count,
+                               beater_wake_fd(daemon->beater)};
+    for (goal.index = 0; goal.index < config->store_count; goal.index++)
+        if (openers[goal.index])
+            opener_serve(openers[goal.index], &goal);
+    r = bank_io_new(openers, config->store_count, &daemon->banks);
+    return r < 0 ? error_set(error, r, "cannot use io_uring: %s", strerror(-r)) : 0;
+}
+
+static int start_core(struct daemon *daemon, struct config **config, unsigned self,
+                      const struct keys *keys, const struct ledger *committed)
+{
+    int r = runner_new(daemon->loop,
+                       (struct runner_callbacks){operation_done, resource_changed, daemon},
+                       &daemon->runner);
+    if (r < 0)
+        return r;
+
+    struct core_setup setup = {
+        .self = self,
+        .boot = daemon->boot,
+        .keys = *keys,
+        .sizes = daemon->header.sizes,
+        .floor = life_is_ours(daemon, self) ? daemon->life.committed.stamp : (struct stamp){0},
+        .banks = bank_io_driver(daemon->banks),
+        .resources = runner_driver(daemon->runner),
+        .notices = daemon->notices,
+        .reply = control_reply,
+        .context = daemon->control,
+    };
+    r = core_new(&setup, TAKE_PTR(*config), &daemon->core);
+    if (r == 0 && committed)
+        r = replica_restore(&daemon->core->replica, committed);
+    if (r == 0)
+        r = daemon_watch_fd(daemon, beater_news_fd(daemon->beater), true);
+    return r < 0 ? r : daemon_watch_fd(daemon, bank_io_fd(daemon->banks), false);
+}
+
+static void warn(const struct daemon *daemon, const struct error *warning)
+{
+    if (warning->message[0])
+        notice_emit(&daemon->notices, (struct notice){.id = "not-obtained", LOG_WARNING}, "%s",
+                    warning->message);
+}
+
+static int enter_cluster(struct daemon *daemon, const struct finding *finding, bool committed)
+{
+    CLEANUP(config_freep) struct config *config = NULL;
+    struct error error;
+    struct keys keys;
+    uint64_t generation;
+
+    if (config_from_ledger(&finding->ledger.table, &config, &generation, &error) < 0)
+        return daemon_fail(daemon, EXIT_CONFIGURATION, &error);
+
+    int self = config_find_node(config, daemon->conf.name);
+    if (self < 0) {
+        error_write(&error, "%s names this node %s, and cluster %s has no such node",
+                    NODE_CONF_PATH, daemon->conf.name, config->name);
+        return daemon_fail(daemon, EXIT_CONFIGURATION, &error);
+    }
+    if (daemon->life_finding == LIFE_FOUND && daemon->life.busy &&
+        (daemon->life_owner.node != (unsigned)self ||
+         !id_equal(&daemon->life_owner.cluster, &finding->header.cluster))) {
+        error_write(&error, "This machine still runs services under another node's name, or for "
+                            "another cluster. Restore node.conf and the key, or reboot");
+        return daemon_fail(daemon, EXIT_CONFIGURATION, &error);
+    }
+    daemon->header = finding->header;
+    keys_derive(&keys, daemon->secret, &daemon->header.cluster);
+    if (start_beating(daemon, config, (unsigned)self, &keys, &error) < 0 ||
+        links_new(daemon->loop, link_changed, daemon, &daemon->links, &error) < 0)
+        return daemon_fail(daemon, EXIT_FAULT, &error);
+    links_watch(daemon->links, &config->nodes[self].addresses);
+
+    int r = start_core(daemon, &config, (unsigned)self, &keys, committed ? &finding->ledger : NULL);
+    if (r < 0) {
+        error_write(&error, "cannot start the manager: %s", strerror(-r));
+        return daemon_fail(daemon, EXIT_FAULT, &error);
+    }
+    warn(daemon, &beater_warnings(daemon->beater)->realtime);
+    warn(daemon, &beater_warnings(daemon->beater)->memory);
+    warn(daemon, &beater_warnings(daemon->beater)->self_fence);
+    return EXIT_DONE;
+}
+
+/* The latest finding of the cluster that a majority of its stores agrees on. */
+static const struct finding *agreed_finding(const struct daemon *daemon)
+{
+    for (unsigned i = 0; i < daemon->conf.store_count; i++) {
+        const struct finding *latest = &daemon->findings[i];
+        unsigned agreeing = 0;
+
+        for (unsigned j = 0; latest->present && j < daemon->conf.store_count; j++) {
+            const struct finding *other = &daemon->findings[j];
+
+            if (!other->present || !id_equal(&other->header.cluster, &latest->header.cluster))
+                continue;
+            agreeing++;
+            if (stamp_before(latest->ledger.head.stamp, other->ledger.head.stamp))
+                latest = other;
+        }
+        if (agreeing > latest->header.store_count / 2)
+            return latest;
+    }
+    return NULL;
+}
+
+int daemon_find_cluster(struct daemon *daemon)
+{
+    for (unsigned i = 0; i < daemon->conf.store_count; i++) {
+        struct finding *finding = &daemon->findings[i];
+
+        finding->present =
+            finding->present ||
+            opener_take_finding(&daemon->openers[i], &finding->header, &finding->ledger);
+    }
+
+    const struct finding *agreed = agreed_finding(daemon);
+    if (!agreed)
+        return EXIT_DONE;
+
+    int status = enter_cluster(daemon, agreed, false);
+    for (unsigned i = 0; i < daemon->conf.store_count; i++)
+        ledger_clear(&daemon->findings[i].ledger);
+    return status;
+}
+
+/* A restarted member cannot wait for the stores: its watchdog is running. */
+static int resume_from_cache(struct daemon *daemon)
+{
+    struct finding cached = {0};
+    int status = EXIT_DONE;
+
+    if (daemon->life_finding == LIFE_FOUND && daemon->life.phase != PHASE_LEFT &&
+        ledger_cache_load(LEDGER_CACHE_PATH, daemon->secret, &cached.header, &cached.ledger) == 0 &&
+        id_equal(&cached.header.cluster, &daemon->life_owner.cluster)) {
+        daemon->cached = cached.ledger.head.stamp;
+        status = enter_cluster(daemon, &cached, true);
+    }
+    ledger_clear(&cached.ledger);
+    return status;
+}
+
+static int read_configuration(struct daemon *daemon, struct error *error)
+{
+    CLEANUP(freep) char *text = NULL;
+    size_t size;
+    int r = file_read(NODE_CONF_PATH, CONFIG_MAX_SIZE, &text, &size);
+
+    if (r < 0)
+        return error_set(error, r, "cannot read %s: %s. Run `fencectl init` or `fencectl join`",
+                         NODE_CONF_PATH, strerror(-r));
+    r = node_conf_parse(NODE_CONF_PATH, text, size, &daemon->conf, error);
+    return r < 0 ? r : key_file_read(KEY_PATH, daemon->secret, error);
+}
+
+static int recall_past(struct daemon *daemon, struct error *error)
+{
+    sd_id128_t boot;
+    int r = sd_id128_get_boot(&boot);
+
+    if (r < 0)
+        return error_set(error, r, "cannot read the boot id: %s", strerror(-r));
+    memcpy(daemon->boot.bytes, boot.bytes, ID_SIZE);
+    mkdir(RUN_FOLDER, 0755);
+    /* The socket first: it is also what keeps a second daemon away from the state. */
+    r = control_new(daemon, &daemon->control, error);
+    if (r == 0)
+        r = life_file_open(&daemon->life_file, LIFE_PATH, error);
+    if (r < 0)
+        return r;
+    daemon->life_finding =
+        life_file_load(&daemon->life_file, &daemon->boot, &daemon->life_owner, &daemon->life);
+    r = custody_init(&daemon->custody, daemon->conf.watchdog, daemon->notices);
+    return r < 0 ? error_set(error, r, "cannot make a timer: %s", strerror(-r)) : 0;
+}
+
+static int prepare_openers(struct daemon *daemon)
+{
+    daemon->openers_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+
+    int r = daemon->openers_fd < 0 ? -errno : daemon_watch_fd(daemon, daemon->openers_fd, true);
+    for (unsigned i = 0; r == 0 && i < daemon->conf.store_count; i++)
+        r = opener_init(&daemon->openers[i], daemon->conf.stores[i].name,
+                        daemon->conf.stores[i].path, daemon->secret, daemon->openers_fd);
+    return r;
+}
+
+int daemon_start(struct daemon *daemon)
+{
+    struct error error;
+    pthread_t thread;
+
+    warn(daemon, &daemon->privileges_warning);
+    warn(daemon, &daemon->memory_warning);
+    if (read_configuration(daemon, &error) < 0)
+        return daemon_fail(daemon, EXIT_CONFIGURATION, &error);
+    if (recall_past(daemon, &error) < 0)
+        return daemon_fail(daemon, EXIT_FAULT, &error);
+
+    int r = prepare_openers(daemon);
+    int status = r == 0 ? resume_from_cache(daemon) : EXIT_DONE;
+
+    for (unsigned i = 0; r == 0 && i < daemon->conf.store_count; i++)
+        r = privileges_start_thread(&thread, opener_run, &daemon->openers[i]);
+    if (r < 0) {
+        error_write(&error, "cannot start opening the stores: %s", strerror(-r));
+        return daemon_fail(daemon, EXIT_FAULT, &error);
+    }
+    return status;
+}

@@ -1,0 +1,60 @@
+#pragma once
+
+/* Opens one disk store on a thread of its own, since even an open can hang with the disk.
+ *
+ * It first looks at what the store says of the cluster. Once told which cluster to serve, it puts
+ * the store behind a descriptor number that never changes, and opens the path again if the device
+ * behind that goes bad. An opener lasts as long as the process: its thread may never come back. */
+
+#include <limits.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "fence/store/format.h"
+
+enum opener_state {
+    OPENER_TRYING,
+    OPENER_FAILED, /* so far */
+    OPENER_READY,  /* for good; fd and header may be used from any thread */
+};
+
+struct opener_goal {
+    struct id cluster;
+    unsigned index, self, node_count;
+    int ready_fd; /* an eventfd, also signalled when the state changes */
+};
+
+struct opener {
+    char name[NAME_SIZE];
+    char path[PATH_MAX];
+    const uint8_t *secret;
+    int changed_fd, wake_fd;
+
+    atomic_int state;
+    atomic_bool failing;
+    int fd;
+    struct store_header header;
+
+    pthread_mutex_t lock; /* over what follows; never held during I/O */
+    struct error trouble;
+    bool has_goal, has_finding;
+    struct opener_goal goal;
+    struct store_header found_header;
+    struct ledger found_ledger;
+};
+
+/* `changed_fd` is an eventfd to signal when there is news. Then run opener_run() on a thread. */
+int opener_init(struct opener *opener, const char *name, const char *path, const uint8_t *secret,
+                int changed_fd);
+void *opener_run(void *opener);
+
+/* Hands over, once, the store's header and its latest ledger. */
+bool opener_take_finding(struct opener *opener, struct store_header *header, struct ledger *ledger);
+
+void opener_serve(struct opener *opener, const struct opener_goal *goal);
+
+/* From whoever uses fd, after each attempt. It never blocks. */
+void opener_note(struct opener *opener, bool failing);
+
+/* What is wrong, starting with the path. False if nothing is known to be. */
+bool opener_trouble(struct opener *opener, struct error *trouble);
