@@ -1,0 +1,40 @@
+#include "fencectl/cluster_file.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+
+int cluster_file_load(struct invocation *invocation, struct cluster_file *file)
+{
+    const char *path = invocation->operands[0];
+    bool piped = strcmp(path, "-") == 0;
+    struct error error;
+    struct stat facts;
+
+    file->name = piped ? "stdin" : path;
+    /* Before the open, which on a watchdog would start it. */
+    if (!piped && strcmp(path, "/dev/stdin") != 0 && stat(path, &facts) == 0 &&
+        (S_ISCHR(facts.st_mode) || S_ISBLK(facts.st_mode)))
+        return fail(invocation, EXIT_USAGE, "%s is a device, not a cluster file", path);
+
+    int r = file_read(piped ? "/dev/stdin" : path, CONFIG_MAX_SIZE, &file->text, &file->size);
+    if (r == -EFBIG)
+        return fail(invocation, EXIT_USAGE, "%s is not a cluster file: it is larger than %zu MiB",
+                    file->name, CONFIG_MAX_SIZE >> 20);
+    if (r < 0)
+        return fail(invocation, EXIT_USAGE, "cannot read %s: %s", file->name, strerror(-r));
+
+    r = config_parse(file->name, file->text, file->size, &file->config, &error);
+    if (r < 0)
+        return fail(invocation, r == -EINVAL ? EXIT_USAGE : EXIT_FAILED, "%s", error.message);
+    return EXIT_DONE;
+}
+
+void cluster_file_clear(struct cluster_file *file)
+{
+    free(file->text);
+    config_free(file->config);
+    *file = (struct cluster_file){0};
+}

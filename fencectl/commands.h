@@ -1,0 +1,15 @@
+#pragma once
+
+/* Each returns an exit status. main.c has checked the options and counted the operands. */
+
+#include "fencectl/invocation.h"
+
+int command_init(struct invocation *invocation);
+int command_join(struct invocation *invocation);
+int command_check(struct invocation *invocation);
+int command_status(struct invocation *invocation);
+int command_config(struct invocation *invocation);
+int command_apply(struct invocation *invocation);
+int command_fence(struct invocation *invocation);
+int command_store_list(struct invocation *invocation);
+int command_store_dump(struct invocation *invocation);

@@ -1,0 +1,27 @@
+#pragma once
+
+/* What `init` does on each store, in this order. The context of every step is the plan. */
+
+#include "fencectl/workers.h"
+
+struct init_plan {
+    bool force;
+    uint64_t timeout_ns; /* the new cluster's */
+    uint8_t secret[KEY_SIZE];
+    struct store_header headers[MAX_STORES];
+    struct table ledger;
+};
+
+/* Takes the disk for itself, refuses what must not be overwritten, and sets watch_ns. */
+store_step init_claim;
+/* Fails if a disk that has to be watched has changed since the claim. */
+store_step init_watch;
+
+/* Two devices can lead to one disk in ways that only writing shows: paths to a LUN, loop devices,
+ * network mounts. Each saves a block, writes its id there, reads `mark` back, and restores it. */
+store_step init_save_block;
+store_step init_write_mark;
+store_step init_read_mark;
+store_step init_restore_block;
+
+store_step init_format;

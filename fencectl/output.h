@@ -1,0 +1,39 @@
+#pragma once
+
+/* Standard output: JSON for programs, tables for people. */
+
+#include <jansson.h>
+#include <libsmartcols.h>
+
+#include "base/util.h"
+
+#define ABSENT "-"
+
+/* On one line, unless to a terminal. Takes the reference. */
+void print_json(json_t *value);
+
+/* A string of any bytes: those that are not UTF-8 become '?'. Null for NULL. */
+json_t *json_text(const char *text);
+
+static inline void json_freep(json_t **value)
+{
+    json_decref(*value);
+}
+
+/* An object's string, or `otherwise` if it has none. */
+const char *text_at(const json_t *object, const char *key, const char *otherwise);
+
+/* Filled a cell at a time, from left to right. */
+struct grid {
+    struct libscols_table *table;
+    struct libscols_line *line;
+    size_t column;
+};
+
+/* The headings are separated by commas. */
+struct grid grid_new(const char *headings);
+void grid_cell(struct grid *grid, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Coloured, on a terminal, by how good that state is. */
+void grid_state(struct grid *grid, const char *state);
+/* Prints it if it has any row, and frees it. */
+void grid_print(struct grid *grid);

@@ -1,0 +1,69 @@
+/* config, apply and fence. */
+#include <string.h>
+
+#include "fencectl/call.h"
+#include "fencectl/cluster_file.h"
+#include "fencectl/commands.h"
+#include "fencectl/output.h"
+
+/* What a request has room for. */
+#define LONGEST_FILE_NAME 127
+
+int command_config(struct invocation *invocation)
+{
+    CLEANUP(json_freep) json_t *reply = NULL;
+    int status = call_to_look(invocation, INTERFACE ".GetConfig", &reply);
+
+    if (status != EXIT_DONE)
+        return status;
+
+    const char *text = text_at(reply, "text", NULL);
+    if (!text)
+        return fail(invocation, EXIT_FAILED, "the daemon's answer holds no cluster file");
+    if (given(invocation, OPTION_JSON))
+        print_json(json_incref(reply));
+    else
+        fputs(text, stdout);
+    return EXIT_DONE;
+}
+
+/* Takes the reference to the parameters. */
+static int change(struct invocation *invocation, const char *method, json_t *parameters)
+{
+    CLEANUP(json_freep) json_t *owned = parameters;
+    CLEANUP(json_freep) json_t *reply = NULL;
+
+    if (json_object_set_new(owned, "wait", json_boolean(!given(invocation, OPTION_NO_WAIT))) < 0)
+        return fail(invocation, EXIT_FAILED, "out of memory");
+
+    int status = call_to_change(invocation, method, owned, &reply);
+    if (status != EXIT_DONE)
+        return status;
+    if (given(invocation, OPTION_JSON))
+        print_json(json_incref(reply));
+    else
+        puts(text_at(reply, "message", "Done"));
+    return EXIT_DONE;
+}
+
+int command_apply(struct invocation *invocation)
+{
+    CLEANUP(cluster_file_clear) struct cluster_file file = {0};
+    int status = cluster_file_load(invocation, &file);
+
+    if (status != EXIT_DONE)
+        return status;
+
+    size_t length = strlen(file.name);
+    const char *name_end = file.name + length - MIN(length, LONGEST_FILE_NAME);
+    return change(invocation, INTERFACE ".Apply",
+                  json_pack("{so so sb}", "text", json_text(file.text), "file_name",
+                            json_text(name_end), "abandon", given(invocation, OPTION_ABANDON)));
+}
+
+int command_fence(struct invocation *invocation)
+{
+    return change(invocation, INTERFACE ".Fence",
+                  json_pack("{so sb}", "node", json_text(invocation->operands[0]), "already_off",
+                            given(invocation, OPTION_ALREADY_OFF)));
+}

@@ -1,0 +1,200 @@
+#include <string.h>
+
+#include "base/clock.h"
+#include "fencectl/call.h"
+#include "fencectl/commands.h"
+#include "fencectl/output.h"
+
+#define CLEAR_SCREEN "\033[H\033[J"
+
+/* A member that holds seconds, rounded up to a millisecond. */
+static struct duration_text seconds_at(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    double seconds = json_number_value(value);
+
+    if (!json_is_number(value) || seconds < 0 || seconds > 1e9)
+        return (struct duration_text){ABSENT};
+
+    uint64_t whole_us = (uint64_t)(seconds * 1e6);
+    return duration_format(ROUND_UP(whole_us, 1000) * MICROSECOND_NS);
+}
+
+static bool true_at(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
+static void list_add(struct error *list, const char *word, const char *remark)
+{
+    error_write(list, "%s%s%s%s%s", list->message, list->message[0] ? ", " : "", word,
+                remark ? " " : "", remark ? remark : "");
+}
+
+static void print_heading(const json_t *status)
+{
+    const json_t *lease = json_object_get(status, "lease");
+    const json_t *watchdog = json_object_get(json_object_get(status, "local"), "watchdog");
+
+    printf("Cluster:   %s, %s\n", text_at(status, "cluster", "not found yet"),
+           true_at(status, "quorum") ? "with quorum" : "NO QUORUM");
+    printf("Leader:    %s\n", text_at(status, "leader", "none"));
+    printf("This node: %s. %s\n", text_at(status, "node", ABSENT), text_at(status, "summary", ""));
+    if (json_is_object(lease))
+        printf("Lease:     renewed by %s, %s left of %s\n", text_at(lease, "by", ABSENT),
+               seconds_at(lease, "headroom_s").text, seconds_at(status, "timeout_s").text);
+    if (!json_is_object(watchdog))
+        return;
+    printf("Watchdog:  %s, %s", text_at(watchdog, "state", ABSENT),
+           text_at(watchdog, "device", ABSENT));
+    if (text_at(watchdog, "identity", "")[0])
+        printf(" (%s)", text_at(watchdog, "identity", ""));
+    if (json_number_value(json_object_get(watchdog, "period_s")) > 0)
+        printf(", period %s", seconds_at(watchdog, "period_s").text);
+    if (text_at(watchdog, "reason", "")[0])
+        printf(": %s", text_at(watchdog, "reason", ""));
+    putchar('\n');
+}
+
+static struct error links_of(const json_t *node)
+{
+    struct error list = {""};
+    const json_t *link;
+    size_t i;
+
+    json_array_foreach(json_object_get(node, "links"), i, link) {
+        const char *state = text_at(link, "state", "unknown");
+
+        list_add(&list, text_at(link, "address", ABSENT),
+                 strcmp(state, "unknown") == 0 ? NULL : state);
+    }
+    return list;
+}
+
+static struct error remarks_on(const json_t *node)
+{
+    const json_t *last_exit = json_object_get(node, "last_exit");
+    struct error list = {""};
+
+    if (json_is_false(json_object_get(node, "network")))
+        list_add(&list, "not heard over the network", NULL);
+    if (last_exit) {
+        list_add(&list, "last exit:", text_at(last_exit, "cause", ABSENT));
+        list_add(&list, "proof:", text_at(last_exit, "proof", ABSENT));
+    }
+    return list;
+}
+
+static const char *watchdog_of(const json_t *node)
+{
+    if (!json_object_get(node, "watchdog"))
+        return ABSENT;
+    if (!true_at(node, "watchdog"))
+        return "none";
+    return true_at(node, "armed") ? "armed" : "idle";
+}
+
+static void add_node(struct grid *grid, const json_t *node)
+{
+    const json_t *stores = json_object_get(node, "stores");
+    struct error reached = {""};
+    const json_t *store;
+    size_t i;
+
+    json_array_foreach(stores, i, store)
+        list_add(&reached, json_is_string(store) ? json_string_value(store) : "?", NULL);
+    grid_cell(grid, "%s", watchdog_of(node));
+    grid_cell(grid, "%s", seconds_at(node, "silent_s").text);
+    grid_cell(grid, "%s", reached.message[0] ? reached.message : stores ? "none" : ABSENT);
+    grid_cell(grid, "%s", links_of(node).message);
+    grid_cell(grid, "%s", remarks_on(node).message);
+}
+
+static void add_store(struct grid *grid, const json_t *store)
+{
+    grid_cell(grid, "%s", seconds_at(store, "round_s").text);
+    grid_cell(grid, "%s", text_at(store, "path", ABSENT));
+    grid_cell(grid, "%s", text_at(store, "reason", ""));
+}
+
+static void add_service(struct grid *grid, const json_t *service)
+{
+    grid_cell(grid, "%s", text_at(service, "node", ABSENT));
+    grid_cell(grid, "%s", true_at(service, "running") ? "yes" : "no");
+    grid_cell(grid, "%s", text_at(service, "target", ABSENT));
+    grid_cell(grid, "%s", text_at(service, "reason", ""));
+}
+
+/* Each row is a name, a state, and what add_rest() makes of the rest. */
+static void print_section(json_t *members, const char *headings,
+                          void (*add_rest)(struct grid *, const json_t *))
+{
+    struct grid grid = grid_new(headings);
+    const json_t *member;
+    const char *name;
+
+    json_object_foreach(members, name, member) {
+        grid_cell(&grid, "%s", name);
+        grid_state(&grid, text_at(member, "state", ABSENT));
+        add_rest(&grid, member);
+    }
+    if (json_object_size(members) > 0)
+        putchar('\n');
+    grid_print(&grid);
+}
+
+static void print_status(const json_t *status)
+{
+    const json_t *warning;
+    size_t i;
+
+    print_heading(status);
+    print_section(json_object_get(status, "nodes"), "NODE,STATE,WATCHDOG,SILENT,STORES,LINKS,NOTE",
+                  add_node);
+    print_section(json_object_get(status, "stores"), "STORE,STATE,ROUND,PATH,NOTE", add_store);
+    print_section(json_object_get(status, "services"), "SERVICE,STATE,NODE,RUNNING,TARGET,NOTE",
+                  add_service);
+    json_array_foreach(json_object_get(json_object_get(status, "local"), "warnings"), i, warning)
+        if (json_is_string(warning))
+            printf("%sWarning: %s\n", i ? "" : "\n", json_string_value(warning));
+}
+
+static int show_once(struct invocation *invocation, const char *preface)
+{
+    CLEANUP(json_freep) json_t *reply = NULL;
+    int outcome = call_to_look(invocation, INTERFACE ".Status", &reply);
+    json_t *status = json_object_get(reply, "status");
+
+    fputs(preface, stdout);
+    /* A look has no outcome to be unsure of: a daemon that does not answer is as good as none. */
+    if (outcome != EXIT_DONE)
+        return outcome == EXIT_OUTCOME_UNKNOWN ? EXIT_NO_CLUSTER : outcome;
+    if (!json_is_object(status))
+        return fail(invocation, EXIT_FAILED, "the daemon's answer holds no status");
+    if (given(invocation, OPTION_JSON))
+        print_json(json_incref(status));
+    else
+        print_status(status);
+    return true_at(status, "quorum") ? EXIT_DONE : EXIT_NO_CLUSTER;
+}
+
+int command_status(struct invocation *invocation)
+{
+    bool json = given(invocation, OPTION_JSON);
+    bool redraw = !json && isatty(STDOUT_FILENO);
+
+    if (!given(invocation, OPTION_WATCH))
+        return show_once(invocation, "");
+
+    /* It outlasts the daemon, since a restart or a lost quorum is what one watches for. */
+    for (const char *gap = "";; gap = json ? "" : "\n") {
+        int status = show_once(invocation, redraw ? CLEAR_SCREEN : gap);
+
+        if (status != EXIT_DONE && status != EXIT_NO_CLUSTER)
+            return status;
+        problems_tell(invocation, status);
+        if (fflush(stdout) != 0)
+            return EXIT_FAILED;
+        sleep(1);
+    }
+}

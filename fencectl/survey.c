@@ -1,0 +1,97 @@
+#include "fencectl/survey.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+int survey_open(struct store *store, const void *context, struct error *error)
+{
+    struct findings *found = &store->found;
+    struct stat facts;
+
+    (void)context;
+    disk_close(&found->disk);
+
+    int r = disk_open(&found->disk, store->path, O_RDONLY, error);
+    if (r < 0)
+        return r;
+    if (fstat(found->disk.fd, &facts) < 0)
+        return error_set(error, -errno, "cannot examine it: %s", strerror(errno));
+    found->device = found->disk.block_device ? facts.st_rdev : facts.st_dev;
+    found->inode = found->disk.block_device ? 0 : facts.st_ino;
+    return 0;
+}
+
+static int read_contents(struct store *store, const uint8_t *secret, struct error *error)
+{
+    CLEANUP(ledger_clear) struct ledger ledger = {0};
+    struct findings *found = &store->found;
+    struct keys keys;
+
+    keys_derive(&keys, secret, &found->header.cluster);
+
+    int r = disk_read_slots(&found->disk, &found->header, &keys, &found->slots, error);
+    found->has_slots = r == 0;
+    if (r == 0)
+        r = disk_read_ledger(&found->disk, &found->header, &keys, &ledger, error);
+    if (r < 0)
+        return r;
+    found->ledger_head = ledger.head;
+    writer_clear(&store->ledger);
+    table_encode(&ledger.table, &store->ledger);
+    return store->ledger.failed ? error_set(error, -ENOMEM, "out of memory") : 0;
+}
+
+int survey_read(struct store *store, const void *context, struct error *error)
+{
+    struct findings *found = &store->found;
+    int r = survey_open(store, NULL, error);
+
+    /* First without the key, so that even a store that is refused can be named. */
+    if (r == 0)
+        r = disk_read_header(&found->disk, NULL, &found->header, error);
+    found->has_header = r == 0;
+    if (r < 0 || !context)
+        return r;
+
+    struct store_header header;
+    r = disk_read_header(&found->disk, context, &header, error);
+    if (r < 0)
+        return r;
+    found->header = header;
+    found->authentic = true;
+    return read_contents(store, context, error);
+}
+
+bool survey_same_disk(const struct store *a, const struct store *b)
+{
+    return a->found.device == b->found.device && a->found.inode == b->found.inode;
+}
+
+int survey_ledger(const struct store *store, struct table *ledger, struct error *error)
+{
+    int r = table_decode(ledger, store->ledger.data, store->ledger.size);
+
+    return r < 0 ? error_set(error, r, "cannot unpack its ledger: %s", strerror(-r)) : 0;
+}
+
+void survey_compare(struct store *store, const struct store *other)
+{
+    const struct store_header *ours = &store->found.header;
+    const struct store_header *theirs = &other->found.header;
+
+    if (store->result < 0 || other->result < 0)
+        return;
+    if (!id_equal(&ours->cluster, &theirs->cluster))
+        store->result =
+            error_set(&store->error, -EXDEV, "it and %s belong to different clusters: %s and %s%s",
+                      other->path, ours->cluster_name, theirs->cluster_name,
+                      strcmp(ours->cluster_name, theirs->cluster_name) == 0
+                          ? ", which share a name but come from two runs of `fencectl init`"
+                          : "");
+    else if (ours->index == theirs->index)
+        store->result = error_set(
+            &store->error, -EEXIST, "it and %s are both store %s: %s", other->path, ours->name,
+            survey_same_disk(store, other) ? "they are the same disk"
+                                           : "one is a clone, or a second path to the same disk");
+}
