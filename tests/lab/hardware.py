@@ -16,12 +16,10 @@ from pathlib import Path
 from ..bed.errors import BedError
 from ..bed.faults import Disk, StoreFault
 from . import linux
-from .janitor import Janitor
+from .janitor import Janitor, loop_number
 
-_BLKFLSBUF = 0x1261
 _LOOP_CONFIGURE = 0x4C0A
 _LOOP_CTL_ADD = 0x4C80
-_LO_FLAGS_AUTOCLEAR = 4
 _LO_FLAGS_DIRECT_IO = 16
 _FIRST_LOOP = 5000  # far from those that the host uses
 
@@ -40,17 +38,18 @@ def _add_loop(janitor: Janitor) -> int:
                 fcntl.ioctl(control, _LOOP_CTL_ADD, index)
                 break
     janitor.adopt_loop(index)
-    major, minor = Path(f"/sys/block/loop{index}/dev").read_text().split(":")
-    return os.makedev(int(major), int(minor))
+    return loop_number(index)
 
 
-def _attach_loop(loop: int, file: Path, sector_bytes: int) -> None:
+def _attach_loop(device: Path, file: Path, sector_bytes: int) -> None:
+    """Nobody keeps it open, so a node's last close drops its cache, as on a real machine."""
     backing = os.open(file, os.O_RDWR | os.O_DIRECT)
     config = bytearray(304)  # struct loop_config
     struct.pack_into("II", config, 0, backing, sector_bytes)
-    struct.pack_into("I", config, 60, _LO_FLAGS_AUTOCLEAR | _LO_FLAGS_DIRECT_IO)
+    struct.pack_into("I", config, 60, _LO_FLAGS_DIRECT_IO)
     try:
-        fcntl.ioctl(loop, _LOOP_CONFIGURE, config)
+        with device.open("r+b", buffering=0) as loop:
+            fcntl.ioctl(loop, _LOOP_CONFIGURE, config)
     finally:
         os.close(backing)
 
@@ -64,7 +63,6 @@ class Hardware:
         self._janitor = janitor
         self._lock = threading.Lock()
         self._disks: dict[Image, int] = {}
-        self._loops: list[int] = []
 
         self.blocks.mkdir(parents=True)
         self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
@@ -76,8 +74,6 @@ class Hardware:
                 stdout=subprocess.DEVNULL, pass_fds=[fuse.fileno()], start_new_session=True)
 
     def close(self) -> None:
-        while self._loops:
-            os.close(self._loops.pop())
         self._socket.close()
         self._process.wait()
 
@@ -92,8 +88,7 @@ class Hardware:
             if image.disk.sector_bytes:
                 device = self.blocks / f"disk{index}"
                 os.mknod(device, stat.S_IFBLK | 0o600, _add_loop(self._janitor))
-                self._loops.append(os.open(device, os.O_RDWR))
-                _attach_loop(self._loops[-1], self.files / device.name, image.disk.sector_bytes)
+                _attach_loop(device, self.files / device.name, image.disk.sector_bytes)
         return f"/dev/{'block' if image.disk.sector_bytes else 'lab'}/disk{self._disks[image]}"
 
     def set_fault(self, image: Image, fault: StoreFault) -> None:
@@ -101,8 +96,10 @@ class Hardware:
                     f"{fault.read_only:d} {fault.tear:d} {round(fault.delay_s * 1e9)}")
 
     def power_on(self, watchdog_quirks: list[str]) -> None:
-        for loop in self._loops:
-            fcntl.ioctl(loop, _BLKFLSBUF)  # No page cache outlives a boot.
+        for device in self.blocks.iterdir():
+            # Collects the error of a writeback that the last boot's end cut short.
+            with device.open("rb", buffering=0) as loop, suppress(OSError):
+                os.fsync(loop)
         self._order(" ".join(["on", *watchdog_quirks]))
 
     def power_off(self) -> float | None:

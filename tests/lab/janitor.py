@@ -11,6 +11,7 @@ import os
 import secrets
 import shutil
 import signal
+import stat
 import subprocess
 import sys
 import time
@@ -18,8 +19,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..bed.errors import BedError
+from . import linux
 
 PREFIX = "fenced-lab-"
+_LOOP_CLR_FD = 0x4C01
 _LOOP_CTL_REMOVE = 0x4C81
 _PATIENCE_S = 60.0
 
@@ -52,7 +55,22 @@ def remove_cgroup(cgroup: Path) -> None:
         os.rmdir(folder)
 
 
+def loop_number(index: int) -> int:
+    major, minor = Path(f"/sys/block/loop{index}/dev").read_text().split(":")
+    return os.makedev(int(major), int(minor))
+
+
+def _detach_loop(index: int) -> None:
+    """Through a node of its own, since a container's /dev does not show new devices."""
+    linux.leave_host_namespaces()
+    linux.mount("tmpfs", Path("/run"), "mode=700")
+    os.mknod("/run/loop", stat.S_IFBLK | 0o600, loop_number(index))
+    with open("/run/loop", "rb", buffering=0) as loop, suppress(OSError):  # if never attached
+        fcntl.ioctl(loop, _LOOP_CLR_FD)
+
+
 def _remove_loop(index: int) -> None:
+    _detach_loop(index)
     deadline = time.monotonic() + _PATIENCE_S
     with open("/dev/loop-control", "rb") as control:
         while True:
@@ -62,7 +80,7 @@ def _remove_loop(index: int) -> None:
             except OSError as error:
                 if error.errno != errno.EBUSY or time.monotonic() > deadline:
                     raise
-            time.sleep(0.01)  # It detaches itself soon after its last close.
+            time.sleep(0.01)  # Detaching waits for its last close.
 
 
 def _remove_lab(cgroup: Path) -> None:
