@@ -7,8 +7,6 @@
  * incarnation proves that the earlier ones run nothing. */
 #include "fence/protocol/member_parts.h"
 
-/* Two sectors: after two clean rounds both are ours, so a twin in lockstep has been seen. */
-#define CLEAN_ROUNDS 2
 /* Long enough to hear live peers, whose beats show up a store that is only a copy. */
 #define LISTENING_BEATS 2
 

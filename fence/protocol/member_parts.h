@@ -5,6 +5,9 @@
 #include "base/util.h"
 #include "fence/protocol/member.h"
 
+/* Two sectors: after two clean rounds both are ours, so a twin in lockstep has been seen. */
+#define CLEAN_ROUNDS 2
+
 static inline unsigned member_majority(const struct member *member)
 {
     return member->setup.store_count / 2 + 1;

@@ -191,7 +191,8 @@ static void count_round(struct member *member, struct member_store *store, struc
     store->round.streak += written->beat.incarnation == member->life.incarnation;
     effects->notify |= settled != store->settled;
     store->settled = settled;
-    member->round_wanted |= member->life.phase == PHASE_CLAIMING;
+    member->round_wanted |=
+        member->life.phase == PHASE_CLAIMING && store->round.streak < CLEAN_ROUNDS;
 
     /* The leader hears of a report only once it can find it. */
     if (written->holdings.report_stamp.ballot == member->life.incarnation &&

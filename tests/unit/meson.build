@@ -12,10 +12,12 @@ subdir('manager')
 subdir('resource')
 subdir('core')
 subdir('control')
+subdir('daemon')
 
 foreach name, unit : unit_tests
   program = executable('test-' + name, unit['sources'],
     dependencies: [cmocka, unit['dependencies']],
+    c_args: '-Wno-unused-parameter',
     include_directories: root,
   )
   test(name, program, suite: 'unit', timeout: 120)

@@ -1,0 +1,3 @@
+foreach name : ['election', 'lease']
+  unit_tests += {name: {'sources': files('test_' + name + '.c', 'rig.c'), 'dependencies': [protocol]}}
+endforeach

@@ -1,0 +1,207 @@
+#include "fence/protocol/roster.h"
+#include "tests/unit/protocol/rig.h"
+
+/* Node 1, the leader, has gone; node 0 has taken over and committed what it found. */
+static struct rig *new_leader(unsigned store_count)
+{
+    struct rig *rig = rig_new(store_count);
+
+    rig_join(rig, 7);
+    rig->writing[1] = false;
+    rig_run(rig, 6 * INTERVAL);
+    assert_int_equal(rig->member.role, ROLE_ADOPTING);
+    rig_propose(rig, &rig->member.adopt, 7);
+    assert_int_equal(rig->member.role, ROLE_LEADER);
+    return rig;
+}
+
+static void nobody_campaigns_against_a_live_leader(void **state)
+{
+    struct rig *rig = rig_new(3);
+
+    rig_join(rig, 7);
+    rig_run(rig, 5 * TIMEOUT);
+    assert_int_equal(rig->member.life.promised, 0);
+    assert_int_equal(rig->member.leader, 1);
+}
+
+static void a_new_leader_adopts_what_was_accepted_and_not_committed(void **state)
+{
+    struct rig *rig = rig_new(3);
+
+    rig_join(rig, 7);
+
+    struct head accepted = rig_head(rig->peers[1].promised, 4, 3);
+    rig_peer_writes(rig, 1, &accepted);
+    rig->writing[1] = false;
+    rig_run(rig, 7 * INTERVAL);
+    assert_true(stamp_equal(rig->member.adopt.stamp, accepted.stamp));
+
+    /* Building on the older, committed ledger instead would fork. */
+    struct head committed = rig->member.life.committed;
+    rig_propose(rig, &committed, 7);
+    assert_true(stamp_equal(rig->member.life.committed.stamp, committed.stamp));
+}
+
+static void a_higher_promise_defeats_a_commit(void **state)
+{
+    struct rig *rig = new_leader(1);
+    struct head before = rig->member.life.committed;
+
+    rig->peers[2].promised = ballot_above(rig->member.life.promised, 2);
+    rig->peers[2].role = ROLE_CAMPAIGNING;
+    rig_peer_writes(rig, 2, NULL);
+    rig_propose(rig, &before, 5);
+    assert_int_equal(rig->member.role, ROLE_FOLLOWER);
+    assert_true(stamp_equal(rig->member.life.committed.stamp, before.stamp));
+}
+
+static void an_open_roster_change_suspends_vouches_across_a_restart(void **state)
+{
+    struct rig *rig = new_leader(1);
+    struct head before = rig->member.life.committed;
+
+    assert_true(rig_vouches_for(rig, 2));
+    rig->stores[0].hung = true;
+    rig_propose(rig, &before, 5);
+    assert_false(rig_vouches_for(rig, 2));
+    rig_restart(rig);
+    assert_false(rig_vouches_for(rig, 2));
+
+    rig->peers[2].committed = rig_head(ballot_above(rig->member.life.promised, 2), 5, 7);
+    assert_true(rig_vouches_for(rig, 2));
+}
+
+static void the_proof_counts_from_the_beat_that_the_commit_found(void **state)
+{
+    struct rig *rig = new_leader(1);
+    struct head before = rig->member.life.committed;
+
+    rig_run(rig, TIMEOUT);
+    assert_true(nodeset_has(&rig->member.silent, 1));
+    rig_peer_writes(rig, 1, NULL);
+    rig_propose(rig, &before, 5);
+
+    uint64_t committed_ns = rig->now_ns;
+    assert_int_equal(rig->member.peers[1].proof_ns, committed_ns);
+    rig->writing[1] = true;
+    rig_run(rig, TIMEOUT);
+    assert_int_equal(rig->member.peers[1].proof_ns, committed_ns);
+
+    struct roster_entry entries[RIG_NODES] = {{STANDING_MEMBER, 1},
+                                              {STANDING_EVICTED, 1, .timing = rig->peers[1].timing},
+                                              {STANDING_MEMBER, 1}};
+    struct roster_plan plan;
+    uint64_t proven_ns = committed_ns + 2202200 * MICROSECOND_NS;
+
+    roster_decide(&rig->member, &(struct roster_orders){0}, proven_ns - 1, entries, &plan);
+    assert_int_equal(entries[1].standing, STANDING_EVICTED);
+    assert_int_equal(plan.wake_ns, proven_ns);
+    roster_decide(&rig->member, &(struct roster_orders){0}, proven_ns, entries, &plan);
+    assert_int_equal(entries[1].proof, PROOF_RESET);
+}
+
+static void a_deaf_leader_finds_nobody_silent(void **state)
+{
+    struct rig *rig = new_leader(1);
+
+    rig->stores[0].hung = true;
+    rig_run(rig, 3 * TIMEOUT);
+    assert_true(nodeset_empty(&rig->member.silent));
+}
+
+static void an_outsider_waits_until_every_member_is_declared_off(void **state)
+{
+    struct rig *rig = rig_new(1);
+    struct head head = rig_head(ballot_above(0, 1), 3, 6);
+
+    rig->peers[1].promised = head.stamp.ballot;
+    rig_peer_writes(rig, 1, &head);
+    rig->brief.declared_under = head.roster_stamp;
+    rig->brief.declared_off.words[0] = 2;
+    rig_run(rig, 5 * TIMEOUT);
+    assert_int_equal(rig->member.life.promised, 0);
+
+    rig->brief.declared_off.words[0] = 6;
+    rig_run(rig, INTERVAL);
+    assert_int_equal(rig->member.role, ROLE_ADOPTING);
+}
+
+static void a_store_that_lost_a_write_or_a_slot_gives_no_answer(void **state)
+{
+    struct rig *rig = rig_new(3);
+
+    rig_join(rig, 7);
+
+    struct rig_store earlier = rig->stores[0];
+    rig_run(rig, 5 * INTERVAL);
+    rig->writing[2] = false;
+    rig->stores[0] = earlier;
+    rig->stores[1].torn[2][0] = rig->stores[1].torn[2][1] = true;
+    rig_run(rig, 10 * INTERVAL);
+    assert_int_equal(rig->member.stores[0].fault, STORE_BEHIND);
+    assert_int_equal(rig->member.stores[1].fault, STORE_DAMAGED);
+    rig_run(rig, 2 * TIMEOUT);
+    assert_false(nodeset_has(&rig->member.silent, 2));
+}
+
+static void a_reboot_watches_its_slot_and_carries_its_promise_on(void **state)
+{
+    struct rig *rig = new_leader(3);
+    uint64_t promised = rig->member.life.promised;
+    struct stamp accepted = rig->member.proposal.stamp;
+    unsigned writes = rig->stores[0].write_count;
+
+    rig->setup.boot.bytes[0] = 9;
+    rig->brief = (struct brief){.idle = true};
+    member_init(&rig->member, &rig->setup, NULL, false, rig->now_ns);
+    rig_run(rig, 2200 * MS);
+    assert_int_equal(rig->stores[0].write_count, writes);
+    rig_run(rig, 2 * INTERVAL);
+    assert_int_equal(rig->member.life.incarnation, 2);
+    assert_int_equal(rig->member.stores[0].writing.beat.promised, promised);
+    assert_true(stamp_equal(rig->member.stores[0].writing.holdings.accepted.stamp, accepted));
+}
+
+static void a_node_never_writes_beside_a_live_twin(void **state)
+{
+    struct rig *rig = rig_new(1);
+
+    rig->peers[0].boot.bytes[0] = 9;
+    for (unsigned beat = 0; beat < 100; beat++) {
+        rig_peer_writes(rig, 0, NULL);
+        rig_run(rig, INTERVAL);
+    }
+    assert_int_equal(rig->stores[0].write_count, 0);
+    assert_int_not_equal(rig->member.twin_ns, 0);
+}
+
+static void a_newcomer_on_a_clone_of_the_disk_does_not_join(void **state)
+{
+    struct rig *rig = rig_new(1);
+
+    rig->vouching[1] = true;
+    rig->peers[1].written[0] = 500;
+    rig_run(rig, 5 * TIMEOUT);
+    assert_int_equal(rig->member.stores[0].fault, STORE_BEHIND);
+    assert_int_equal(rig->stores[0].write_count, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(nobody_campaigns_against_a_live_leader),
+        cmocka_unit_test(a_new_leader_adopts_what_was_accepted_and_not_committed),
+        cmocka_unit_test(a_higher_promise_defeats_a_commit),
+        cmocka_unit_test(an_open_roster_change_suspends_vouches_across_a_restart),
+        cmocka_unit_test(the_proof_counts_from_the_beat_that_the_commit_found),
+        cmocka_unit_test(a_deaf_leader_finds_nobody_silent),
+        cmocka_unit_test(an_outsider_waits_until_every_member_is_declared_off),
+        cmocka_unit_test(a_store_that_lost_a_write_or_a_slot_gives_no_answer),
+        cmocka_unit_test(a_reboot_watches_its_slot_and_carries_its_promise_on),
+        cmocka_unit_test(a_node_never_writes_beside_a_live_twin),
+        cmocka_unit_test(a_newcomer_on_a_clone_of_the_disk_does_not_join),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
