@@ -95,7 +95,9 @@ class Lab(Bed):
         return self._nodes[node].run_for_setup(command)
 
     def run(self, node: str, command: str, timeout_s: float = COMMAND_TIMEOUT_S) -> Result:
-        return self._nodes[node].run(command, timeout_s)
+        result = self._nodes[node].run(command, timeout_s)
+        self._witness.catch_up(node)
+        return result
 
     def is_on(self, node: str) -> bool:
         return self._nodes[node].is_on

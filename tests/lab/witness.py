@@ -47,11 +47,13 @@ class Witness:
         if not self._thread.is_alive():
             raise BedError("the watch on the cgroups has failed")
         with self._lock:
-            for each in [node] if node else self._roots:
+            for each in self._roots.keys() & {node} if node else self._roots:
                 if node or any(map(self._copies.service_of, self._running[each])):
                     self._look_at(each)
 
     def _listen(self) -> None:
+        with suppress(PermissionError):
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), -20)
         poller = select.poll()
         poller.register(self._inotify, select.POLLIN)
         poller.register(self._stop, select.POLLIN)
