@@ -24,7 +24,6 @@ static void take_config(struct core *core, const struct table *change)
 {
     CLEANUP(config_freep) struct config *next = NULL;
     struct error *error = &core->config_error;
-    bool first = core->config_generation == 0;
     uint64_t generation;
 
     if (config_from_ledger(change, &next, &generation, error) < 0 ||
@@ -37,7 +36,7 @@ static void take_config(struct core *core, const struct table *change)
     config_free(core->config);
     core->config = TAKE_PTR(next);
     core->config_generation = generation;
-    if (!first)
+    if (core->caught_up)
         notice_emit(&core->setup.notices, (struct notice){.id = "config-applied", LOG_NOTICE},
                     "A new cluster file is in force");
 }
@@ -46,8 +45,7 @@ static void see_commit(void *context, const struct table *change)
 {
     struct core *core = context;
     const struct ledger *before = &core->replica.applied;
-    /* The first ledger is history, not news. */
-    bool news = before->head.stamp.version != 0;
+    bool news = core->caught_up;
 
     if (table_get(change, CONFIG_KEY))
         take_config(core, change);
@@ -206,6 +204,8 @@ int core_step(struct core *core, const struct core_input *input, struct core_out
     narrate_view(core, view, now_ns);
 
     int r = replica_follow(&core->replica, view, now_ns);
+    core->caught_up |= core->config_generation != 0 &&
+                       !stamp_before(core->replica.applied.head.stamp, view->life.committed.stamp);
     if (r == 0)
         r = step_agent(core, input, output);
     if (r == 0)

@@ -60,6 +60,7 @@ struct core {
     uint64_t config_generation; /* 0 until a committed ledger is applied */
     struct error config_error;  /* the ledger's cluster file cannot be read; we only watch */
     struct replica replica;
+    bool caught_up;              /* once; the changes read before that are history, not news */
     struct roster_entry *roster; /* by node, as in the applied ledger */
 
     struct agent *agent;
