@@ -149,9 +149,11 @@ int guard_run(struct guard *guard, int fd, uint64_t last_legal_ns,
 
 static bool rescued_something(const struct guard *guard)
 {
-    struct stat rescued;
+    struct stat rescued, inert;
 
-    return guard->expired && (fstat(guard->rescue_fd, &rescued) < 0 || !S_ISFIFO(rescued.st_mode));
+    return guard->expired &&
+           (fstat(guard->rescue_fd, &rescued) < 0 || fstat(guard->inert_fd, &inert) < 0 ||
+            rescued.st_dev != inert.st_dev || rescued.st_ino != inert.st_ino);
 }
 
 int guard_close(struct guard *guard, int *fd, uint64_t last_legal_ns)

@@ -3,7 +3,8 @@
 /* The late-pet guard. Testing the clock and then petting is not enough, since the thread may
  * stall in between for any time. So the action goes through a borrowed descriptor, and a timer
  * set for the last legal instant signals this thread, whose handler takes that descriptor away.
- * The kernel runs the handler before any further instruction of the thread.
+ * The kernel runs the handler before any further instruction of the thread. Only a late
+ * kernel timer can still let a pet through, and the protocol's margin allows for that.
  *
  * A guard belongs to the thread that made it. Only guard_new() and guard_free() allocate. */
 

@@ -19,10 +19,10 @@ struct survey_roots {
 
 /* What sysfs does not tell is empty, zero or false. */
 struct survey_device {
-    unsigned index; /* of /dev/watchdogN */
     dev_t number;
-    char identity[WATCHDOG_IDENTITY_SIZE];
+    unsigned index; /* of /dev/watchdogN */
     unsigned timeout_s, pretimeout_s;
+    char identity[WATCHDOG_IDENTITY_SIZE];
     bool active, nowayout;
 };
 
