@@ -120,8 +120,8 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="NAME",
                         help="run only the tests whose names contain one of these")
     parser.add_argument("--long", action="store_true", help="run the slow tests too")
-    parser.add_argument("--labs", type=int, default=2 * len(os.sched_getaffinity(0)), metavar="N",
-                        help="how many labs run at once (default: two for each core)")
+    parser.add_argument("--labs", type=int, default=3 * len(os.sched_getaffinity(0)), metavar="N",
+                        help="how many labs run at once (default: three for each core)")
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 

@@ -26,9 +26,17 @@ class Copies:
 
     def configure(self, cluster: ClusterFile) -> None:
         with self._lock:
-            self._units |= cluster.units()
+            self.learn_units(cluster)
             self._visible = cluster.services_with_processes()
             self._may_run_twice = cluster.may_run_twice()
+
+    def learn_units(self, cluster: ClusterFile) -> None:
+        """What runs already counts as started, but as no violation: fenced may have found it."""
+        with self._lock:
+            for unit, service in cluster.units().items() - self._units.items():
+                before = len(self.nodes_running(service))
+                self._units[unit] = service
+                self._starts[service] += len(self.nodes_running(service)) - before
 
     def service_of(self, unit: str) -> str | None:
         if command := _COMMAND_UNIT.fullmatch(unit):

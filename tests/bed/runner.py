@@ -42,6 +42,7 @@ class Runner:
         self._aliases: dict[str, str] = {}
         self._snapshots: dict[str, bytes] = {}
         self._last = Result(0)
+        self._booted_at = 0.0
 
     def run(self, steps: list[Step]) -> None:
         for step in steps:
@@ -98,6 +99,7 @@ class Runner:
         for node in off:
             self.observer.stalled_until.pop(node, None)
         self.bed.boot(off)
+        self._booted_at = time.monotonic()
 
     def do_crash(self, nodes: list[str]) -> None:
         self.bed.crash(self._those_on(nodes))
@@ -270,7 +272,7 @@ class Runner:
                    for word in arguments[1:] if arguments[0] == "fence"}
         avoid = self._without_stores() | victims
         view = self.observer.view(avoid)
-        patience = time.monotonic() + 3 * self.bed.cluster.timeout_s + 5
+        patience = self._booted_at + 3 * self.bed.cluster.timeout_s + 5
         candidates = self._those_on(self.bed.cluster.nodes)
         while candidates and not (view and view.has_quorum) and time.monotonic() < patience:
             self.do_wait(_POLL_S)  # The nodes may only just have booted.
@@ -293,6 +295,7 @@ class Runner:
         for index, word in enumerate(words[1:], 1):
             for path in filter(Path.is_file, (self._folder / word, Path(word))):
                 cluster = ClusterFile.load(path)
+                self.bed.copies.learn_units(cluster)
                 text = cluster.filled(self.bed.store_path, self.bed.cluster.addresses)
                 copy = "/run/bed/" + path.name
                 return (write_file_command(copy, text) + " && ",

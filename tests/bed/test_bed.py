@@ -101,6 +101,14 @@ class TwoCopies(unittest.TestCase):
         self.assertIn("two copies of db", self.violation_after(
             ("a", "postgresql.service"), ("b", "fenced-db-1.service")))
 
+    def test_a_unit_that_started_before_it_was_known(self):
+        copies = Copies(CLUSTER)
+        copies.unit_started("a", "mail.service")
+        copies.configure(ClusterFile("[node a]\n[service mail]\nunit = mail.service"))
+        self.assertEqual((copies.starts("mail"), copies.violation), (1, None))
+        copies.unit_started("b", "mail.service")
+        self.assertIn("two copies of mail", copies.violation)
+
     def test_what_does_not(self):
         self.assertIsNone(self.violation_after(
             ("a", "postgresql.service"), ("a", "fenced-db-1.service"),
