@@ -1,0 +1,5 @@
+if not is_variable('simulator')
+  subdir_done()
+endif
+
+simulate = executable('simulate', '../../random/main.c', dependencies: simulator)

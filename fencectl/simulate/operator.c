@@ -1,0 +1,95 @@
+#include <errno.h>
+#include <xxhash.h>
+
+#include "fencectl/simulate/world.h"
+
+enum {
+    STATUS_DONE,
+    STATUS_REFUSED,
+    STATUS_BAD_INPUT,
+    STATUS_UNKNOWN = 4,
+};
+
+struct errand *errand_begin(struct machine *machine, struct request *request)
+{
+    struct world *world = machine->world;
+    const struct version *tip = witness_tip(world);
+    struct errand *errand = must_have(calloc(1, sizeof(*errand)));
+
+    errand->machine = machine;
+    errand->kind = request->kind;
+    errand->node = request->node;
+    errand->incarnation = tip->roster[request->node].incarnation;
+    errand->version = tip->ledger.head.stamp.version;
+    errand->text_hash = request->text ? XXH64(request->text, request->size, 0) : 0;
+    errand->next = TAKE(world->errands, errand);
+
+    int r = core_request(machine->daemon->core, request, machine_clock_ns(machine), &errand->id,
+                         &errand->reply);
+
+    errand->open = r == 0;
+    errand->status = r == -EINVAL ? STATUS_BAD_INPUT : STATUS_REFUSED;
+    if (r < 0)
+        TELL(machine, "fencectl: %s", errand->reply.message);
+    manager_thread_wake(machine);
+    return errand;
+}
+
+static void give_up(struct errand *errand, const char *why)
+{
+    errand->open = false;
+    errand->status = STATUS_UNKNOWN;
+    error_write(&errand->reply, "%s, and the outcome is unknown", why);
+}
+
+void errand_withdraw(struct errand *errand)
+{
+    core_withdraw(errand->machine->daemon->core, errand->id);
+    manager_thread_wake(errand->machine);
+    give_up(errand, "timed out");
+}
+
+void errand_reply(void *context, uint64_t id, enum reply_kind kind, const char *message)
+{
+    struct machine *machine = context;
+    struct errand *errand = machine->world->errands;
+
+    while (errand && !(errand->open && errand->machine == machine && errand->id == id))
+        errand = errand->next;
+    if (!errand) {
+        world_fail(machine->world, "%s replied to no open request: %s", machine->name, message);
+        return;
+    }
+    TELL(machine, "fencectl: %s", message);
+    if (kind == REPLY_PROGRESS)
+        return;
+    errand->open = false;
+    errand->status = kind == REPLY_DONE      ? STATUS_DONE
+                     : kind == REPLY_REFUSED ? STATUS_REFUSED
+                                             : STATUS_BAD_INPUT;
+    error_write(&errand->reply, "%s", message);
+    if (kind == REPLY_DONE)
+        witness_acknowledged(errand);
+}
+
+const struct errand *errand_open(const struct world *world)
+{
+    const struct errand *errand = world->errands;
+
+    while (errand && !errand->open)
+        errand = errand->next;
+    return errand;
+}
+
+void errands_lose_daemon(struct machine *machine)
+{
+    for (struct errand *errand = machine->world->errands; errand; errand = errand->next)
+        if (errand->open && errand->machine == machine)
+            give_up(errand, "the daemon went away");
+}
+
+void errands_clear(struct world *world)
+{
+    while (world->errands)
+        free(TAKE(world->errands, world->errands->next));
+}

@@ -1,0 +1,54 @@
+#pragma once
+
+/* A scenario being played in a world. */
+
+#include "fencectl/simulate/scenario.h"
+#include "fencectl/simulate/world.h"
+
+#define EXPECT_PATIENCE_NS (60 * SECOND_NS)
+#define COMMAND_PATIENCE_NS (300 * SECOND_NS)
+
+struct play {
+    struct world *world;
+    struct scenario *scenario;
+    size_t at;                     /* the step in hand */
+    unsigned aliases[MAX_ALIASES]; /* a node's index plus one, or 0 */
+    int last_status;               /* of `ctl` */
+    char *last_output;
+    struct disk snapshots[MAX_STORES];
+    bool bad_input; /* the failure is the scenario's own mistake */
+};
+
+/* play.c. Returns the exit status, and says in error why it is not 0. */
+int play_scenario(struct world *world, struct scenario *scenario, struct error *error);
+/* The final status and the resets. */
+json_t *play_outcome(const struct world *world);
+
+/* A node's name or an alias. */
+struct machine *play_machine(struct play *play, const char *name);
+/* Whom to ask: the leader if possible, else a node with quorum, else any. NULL if none answers. */
+struct machine *play_observer(const struct world *world, const struct machine *avoided);
+json_t *play_status(const struct machine *machine);
+
+/* True if it is so; otherwise it says what is not. */
+typedef bool condition(struct play *play, const struct argument *arguments,
+                       struct error *objection);
+void play_until(struct play *play, condition *holds, const struct argument *arguments,
+                uint64_t patience_ns);
+
+/* play_ctl.c */
+void do_ctl(struct play *play, const struct argument *arguments);
+
+/* play_checks.c */
+void do_expect(struct play *play, const struct argument *arguments);
+void do_expect_node(struct play *play, const struct argument *arguments);
+void do_expect_resets(struct play *play, const struct argument *arguments);
+void do_alias(struct play *play, const struct argument *arguments);
+void do_check_exit(struct play *play, const struct argument *arguments);
+void do_check_output(struct play *play, const struct argument *arguments);
+void do_check_journal(struct play *play, const struct argument *arguments);
+void do_check_status(struct play *play, const struct argument *arguments);
+void do_check_view(struct play *play, const struct argument *arguments);
+void do_check_reset(struct play *play, const struct argument *arguments);
+void do_check_starts(struct play *play, const struct argument *arguments);
+void do_check_nowhere(struct play *play, const struct argument *arguments);

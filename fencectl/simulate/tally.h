@@ -1,0 +1,54 @@
+#pragma once
+
+/* What runs have reached, to show that they are not trivial. */
+
+#include <stdint.h>
+
+#define TALLIES(X)                                                               \
+    X(CHAOS_RUNS, "runs under arbitrary faults")                                 \
+    X(RIDE_OUT_RUNS, "runs under faults that must be ridden out")                \
+    X(TIMEOUTS, "timeouts of virtual time")                                      \
+    X(MEMBER_STEPS, "steps of members")                                          \
+    X(CORE_STEPS, "steps of cores")                                              \
+    X(FAULTS, "faults")                                                          \
+    X(AIMED_FAULTS, "faults aimed at a step of the protocol")                    \
+    X(TRAPS, "stops between the effects of a step")                              \
+    X(BOOTS, "boots")                                                            \
+    X(DAEMON_RESTARTS, "daemon restarts")                                        \
+    X(LEAVES, "clean leaves")                                                    \
+    X(SELF_FENCES, "resets by the daemon")                                       \
+    X(WATCHDOG_RESETS, "resets by the watchdog")                                 \
+    X(REFUSED_PETS, "pets refused as too late")                                  \
+    X(TORN_WRITES, "torn writes")                                                \
+    X(LATE_WRITES, "writes that landed after a failure or their daemon's death") \
+    X(REPLAYS, "replayed packets")                                               \
+    X(CAMPAIGNS, "campaigns")                                                    \
+    X(COMMITS, "commits")                                                        \
+    X(ADOPTIONS, "adoptions of uncommitted ledgers")                             \
+    X(LOST_PROPOSALS, "proposals never committed")                               \
+    X(ADMISSIONS, "admissions")                                                  \
+    X(EVICTIONS, "evictions")                                                    \
+    X(LIVE_EVICTIONS, "evictions of a node that still ran a service")            \
+    X(PROOFS_BY_WAITING, "proofs by waiting")                                    \
+    X(PROOFS_BY_BOOT, "proofs by a new boot")                                    \
+    X(PROOFS_BY_STOP, "proofs by a verified stop")                               \
+    X(PROOFS_BY_OPERATOR, "proofs by the operator's word")                       \
+    X(VOUCHED_LEASES, "leases that rested on vouches alone")                     \
+    X(STARTS, "starts of services")                                              \
+    X(MOVES, "starts on another machine than before")                            \
+    X(FAILED_OPERATIONS, "failed starts and stops")                              \
+    X(APPLIES, "acknowledged cluster files")                                     \
+    X(FENCES, "acknowledged fences")                                             \
+    X(TWINS, "twins booted")                                                     \
+    X(TWINS_SEEN, "daemons that found a twin")                                   \
+    X(TWINS_KEPT_OUT, "undetectable twins switched off")
+
+#define TALLY_NAME(name, text) TALLY_##name,
+enum tally {
+    TALLIES(TALLY_NAME) TALLY_COUNT
+};
+#undef TALLY_NAME
+
+struct tallies {
+    uint64_t of[TALLY_COUNT];
+};

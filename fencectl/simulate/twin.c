@@ -1,0 +1,71 @@
+/* The one kind of twin that is outside the promise.
+ *
+ * A member can keep its lease by vouches while none of the members reaches the stores. A second
+ * machine of its name that reaches the stores, and hears none of the other members, then sees just
+ * what it would see after a power cut of the whole cluster. It is switched off as it ends its
+ * watch. This is judged by the faults, and not by what the machine made of them. */
+#include "fencectl/simulate/world.h"
+
+static uint64_t gap_ns(const struct world *world)
+{
+    return world->config->timeout_ns / 2;
+}
+
+void twin_note_write(struct machine *machine, unsigned store)
+{
+    struct world *world = machine->world;
+    unsigned newer = 0;
+
+    machine->paths[store].landed_ns = world->now_ns;
+    for (unsigned i = 0; i < world->config->store_count; i++)
+        newer += machine->paths[i].landed_ns > machine->on_stores_ns;
+    if (newer <= world->config->store_count / 2)
+        return;
+    if (world->now_ns - machine->on_stores_ns > gap_ns(world))
+        machine->store_gap_ns = world->now_ns;
+    machine->on_stores_ns = world->now_ns;
+}
+
+static bool off_stores_since(const struct machine *machine, uint64_t since_ns)
+{
+    return machine->store_gap_ns > since_ns ||
+           machine->world->now_ns - machine->on_stores_ns > gap_ns(machine->world);
+}
+
+static bool hidden(const struct machine *twin, const struct machine *from)
+{
+    const struct world *world = twin->world;
+    const struct nodeset *roster = &twin->life.committed.roster;
+    uint64_t since_ns = elapsed_ns(timing_proof_wait_ns(&twin->life.timing), world->now_ns);
+
+    if (!twin->on || twin->life.phase < PHASE_MEMBER || nodeset_count(roster) < 2 ||
+        !off_stores_since(twin, since_ns))
+        return false;
+    for (unsigned node = 0; node < world->config->node_count; node++) {
+        const struct machine *peer = &world->machines[node];
+
+        if (node != twin->node && nodeset_has(roster, node) && peer->daemon &&
+            (!off_stores_since(peer, since_ns) || from->missed_ns[node] <= since_ns))
+            return false;
+    }
+    return true;
+}
+
+static void switch_off(void *subject, uint64_t boot_serial)
+{
+    struct machine *machine = subject;
+
+    if (machine->boot_serial != boot_serial)
+        return;
+    TELL(machine, "could not have detected its twin, and is switched off");
+    world_count(machine->world, TALLY_TWINS_KEPT_OUT);
+    machine_crash(machine);
+}
+
+void twin_note_claim(struct machine *machine)
+{
+    const struct machine *twin = machine_twin(machine);
+
+    if (twin && hidden(twin, machine))
+        world_after(machine->world, 0, switch_off, machine, machine->boot_serial);
+}

@@ -1,0 +1,53 @@
+#pragma once
+
+/* The checks. The witness sees every machine as it really is, and every ledger that any node has
+ * drafted; it fails the run at the first thing that the protocol promises cannot happen. */
+
+#include "fencectl/simulate/disk.h"
+#include "fencectl/simulate/operator.h"
+#include "fencectl/simulate/service.h"
+
+struct version {
+    struct ledger ledger;
+    struct version *parent;
+    const struct machine *author;
+    unsigned accepted_on; /* a bit for each store where a slot has named it */
+    bool committed;
+    uint64_t config_generation, config_hash;
+    struct roster_entry roster[];
+};
+
+struct witness {
+    struct version **versions; /* in the order drafted */
+    size_t count;
+    struct version *tip; /* the newest that any node has held committed */
+};
+
+/* witness_ledger.c */
+void witness_init(struct world *world, const struct table *first);
+void witness_clear(struct witness *witness);
+const struct version *witness_tip(const struct world *world);
+/* One that has been applied somewhere. */
+const struct ledger *witness_ledger(const struct world *world, struct stamp stamp);
+void witness_draft(struct machine *machine, const struct ledger *draft, struct stamp parent);
+void witness_committed(struct machine *machine, const struct head *head);
+void witness_applied(struct machine *machine, const struct ledger *applied);
+void witness_acknowledged(const struct errand *errand);
+/* Just before the write reaches the medium. */
+void witness_slot_write(const struct io *io);
+void witness_bank_write(const struct io *io);
+
+/* witness_owner.c */
+/* Just before it replaces machine->life. */
+void witness_life(struct machine *machine, const struct life *life);
+void witness_roster(struct world *world, unsigned node, const struct roster_entry *before,
+                    const struct roster_entry *after);
+void witness_start(struct machine *machine, struct pretended_service *service, uint64_t token);
+/* The watchdog will now run out at due_ns on the machine's clock, if it is punctual. */
+void witness_pet(struct machine *machine, uint64_t due_ns);
+void witness_unarmed(struct machine *machine, const char *deed);
+
+/* twin.c */
+void twin_note_write(struct machine *machine, unsigned store);
+/* The machine has ended its watch. It is switched off if its twin was hidden from it. */
+void twin_note_claim(struct machine *machine);

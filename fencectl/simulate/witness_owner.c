@@ -1,0 +1,152 @@
+/* No two owners, and the weaker facts that this rests on. Each of those can fail without a second
+ * copy ever starting, so they catch a broken rule far sooner. */
+#include <inttypes.h>
+
+#include "fencectl/simulate/world.h"
+
+static bool leased(const struct machine *machine, const struct life *life)
+{
+    return machine->on && life->phase == PHASE_MEMBER &&
+           machine_clock_ns(machine) < life->lease_until_ns;
+}
+
+static void check_renewal(struct machine *machine, const struct life *life)
+{
+    struct world *world = machine->world;
+    const struct member *member = machine->daemon->member;
+    const struct machine *twin = machine_twin(machine);
+    const struct life *before = &machine->life;
+    bool on_vouches =
+        member->vouched && member->round_ns + life->timing.timeout_ns < member->now_ns;
+
+    if (on_vouches && !machine->on_vouches) {
+        world_count(world, TALLY_VOUCHED_LEASES);
+        world_moment(machine, MOMENT_VOUCHED);
+    }
+    machine->on_vouches = on_vouches;
+    if (before->incarnation == life->incarnation && before->lease_until_ns &&
+        before->lease_until_ns <= member->now_ns)
+        world_fail(world, "%s renewed a lease that had ended", machine->name);
+    if (!leased(machine, life))
+        return;
+    if (life->incarnation <= machine->proven)
+        world_fail(world, "%s has a lease, though its incarnation %" PRIu64 " is proven dead",
+                   machine->name, life->incarnation);
+    if (twin && leased(twin, &twin->life))
+        world_fail(world, "two leases: %s and %s each have one", machine->name, twin->name);
+}
+
+void witness_life(struct machine *machine, const struct life *life)
+{
+    const struct life *before = &machine->life;
+
+    if (!stamp_equal(life->committed.stamp, before->committed.stamp))
+        witness_committed(machine, &life->committed);
+    if (life->lease_until_ns > before->lease_until_ns)
+        check_renewal(machine, life);
+    if (life->incarnation != before->incarnation ||
+        (life->phase == PHASE_LEFT && before->phase != PHASE_LEFT)) {
+        const struct pretended_service *service = service_on(machine);
+
+        if (service)
+            world_fail(machine->world, "%s ended an incarnation while it ran %s", machine->name,
+                       service->name);
+        if (life->phase == PHASE_CLAIMING)
+            twin_note_claim(machine);
+    }
+}
+
+static struct machine *machine_of(const struct world *world, unsigned node, const struct id *boot)
+{
+    struct machine *machine = &world->machines[node];
+
+    if (!id_equal(&machine->boot, boot))
+        machine = machine_twin(machine);
+    return machine && machine->on && id_equal(&machine->boot, boot) ? machine : NULL;
+}
+
+static void check_proof(struct machine *machine, uint64_t incarnation, enum proof proof)
+{
+    const struct pretended_service *service = service_on(machine);
+
+    machine->proven = incarnation;
+    if (service)
+        world_fail(machine->world, "false proof (%s): %s still runs %s", proof_name(proof),
+                   machine->name, service->name);
+    else if (machine->life.incarnation == incarnation && leased(machine, &machine->life))
+        world_fail(machine->world, "false proof (%s): %s still has its lease", proof_name(proof),
+                   machine->name);
+}
+
+void witness_roster(struct world *world, unsigned node, const struct roster_entry *before,
+                    const struct roster_entry *after)
+{
+    struct machine *machine = machine_of(world, node, &before->boot);
+    bool was_there = before->standing == STANDING_MEMBER || before->standing == STANDING_EVICTED;
+    bool replaced = after->incarnation != before->incarnation;
+
+    if (after->incarnation < before->incarnation ||
+        (!replaced && after->standing < before->standing))
+        world_fail(world, "the roster brought back an old incarnation of %s",
+                   world->machines[node].name);
+    if (replaced)
+        world_count(world, TALLY_ADMISSIONS);
+    if (before->standing == STANDING_MEMBER && after->standing == STANDING_EVICTED) {
+        world_count(world, TALLY_EVICTIONS);
+        if (machine && service_on(machine))
+            world_count(world, TALLY_LIVE_EVICTIONS);
+    }
+    if (!was_there || (!replaced && after->standing != STANDING_GONE))
+        return;
+    if (after->proof >= PROOF_RESET && after->proof <= PROOF_OPERATOR)
+        world_count(world, TALLY_PROOFS_BY_WAITING + (after->proof - PROOF_RESET));
+    if (machine)
+        check_proof(machine, before->incarnation, after->proof);
+}
+
+void witness_start(struct machine *machine, struct pretended_service *service, uint64_t token)
+{
+    struct world *world = machine->world;
+
+    for (unsigned i = 0; i < world->machine_count; i++)
+        if (i != machine->index && service->copies[i].present)
+            world_fail(world, "two owners: %s runs on %s and on %s", service->name,
+                       world->machines[i].name, machine->name);
+    if (service->let_go)
+        return;
+    if (token < service->token)
+        world_fail(world, "%s started %s with token %" PRIu64 ", after %" PRIu64 " had been used",
+                   machine->name, service->name, token, service->token);
+    service->token = token;
+    if (!machine->watchdog_running)
+        world_fail(world, "%s started %s with its watchdog stopped", machine->name, service->name);
+    else if (machine->life.incarnation <= machine->proven)
+        world_fail(world, "%s started %s, though it is proven dead", machine->name, service->name);
+    else if (machine->bite_ns >
+             machine_when_ns(machine,
+                             machine->life.lease_until_ns + machine->life.timing.reset_after_ns +
+                                 world->config->margin_ns - machine->life.timing.timeout_ns))
+        world_fail(world, "%s started %s, and its watchdog would not end it in time", machine->name,
+                   service->name);
+}
+
+void witness_pet(struct machine *machine, uint64_t due_ns)
+{
+    const struct life *life = &machine->life;
+    uint64_t limit_ns =
+        life->lease_until_ns + life->timing.reset_after_ns - life->timing.timeout_ns;
+    const struct pretended_service *service;
+
+    /* A daemon that has lost its life has lost the limit too, and the proof is left to judge. */
+    if (due_ns > limit_ns && life->incarnation && (service = service_on(machine)))
+        world_fail(machine->world, "late pet: %s, which runs %s, may outlive its reset_after by %s",
+                   machine->name, service->name, duration_format(due_ns - limit_ns).text);
+}
+
+void witness_unarmed(struct machine *machine, const char *deed)
+{
+    const struct pretended_service *service = service_on(machine);
+
+    if (service)
+        world_fail(machine->world, "%s %s while it runs %s", machine->name, deed, service->name);
+}
