@@ -8,11 +8,11 @@ state_files = files('ledger_cache.c', 'life_file.c')
 fenced = executable('fenced',
   state_files,
   files(
-    '../fence/net/packet.c', 'beater.c', 'control/methods.c', 'custody.c', 'daemon.c', 'holder.c',
+    'beater.c', 'control/methods.c', 'custody.c', 'daemon.c', 'holder.c',
     'journal.c', 'main.c', 'privileges.c', 'startup.c', 'status.c',
   ),
   c_args: strict,
-  dependencies: [core, libcap, method, net, resource, store_io, systemd, varlink, watchdog],
+  dependencies: [core, libcap, method, net, packet, resource, store_io, systemd, varlink, watchdog],
   install: true,
   install_dir: get_option('sbindir'),
 )

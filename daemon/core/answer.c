@@ -3,6 +3,8 @@
 
 #include "daemon/core/core_parts.h"
 
+#define refuse(reason, ...) (error_write((reason), __VA_ARGS__), VERDICT_REFUSED)
+
 static enum verdict answer_apply(const struct core *core, const struct manager_input *input,
                                  const struct request *request, struct table *change,
                                  struct error *reason)
@@ -23,7 +25,7 @@ static enum verdict answer_apply(const struct core *core, const struct manager_i
         manager_apply(input, next, request->abandon, &made, reason) < 0)
         return VERDICT_REFUSED;
     if (entry_size(table_size_after(input->ledger, &made)) >= core->setup.sizes.ledger)
-        return error_set(reason, VERDICT_REFUSED, "the ledger is full");
+        return refuse(reason, "the ledger is full");
     if (table_copy(change, &made) < 0) {
         table_clear(change);
         return VERDICT_REFUSED;
@@ -39,7 +41,7 @@ static enum verdict answer_fence(const struct core *core, const struct member *v
     unsigned node = request->node;
 
     if (node >= core->config->node_count)
-        return error_set(&answer->reason, VERDICT_INVALID, "there is no such node");
+        return refuse(&answer->reason, "there is no such node");
     answer->incarnation = core->roster[node].incarnation;
     if (request->kind == REQUEST_FENCE) {
         nodeset_put(&orders->fence, node, true);
@@ -48,8 +50,7 @@ static enum verdict answer_fence(const struct core *core, const struct member *v
     /* The word was given for one incarnation, and the asker may be deafer than we are. */
     if (answer->incarnation > request->incarnation ||
         beat_since(view, node, elapsed_ns(view->setup.timeout_ns / 4, now_ns)))
-        return error_set(&answer->reason, VERDICT_REFUSED, "%s is not off: it is beating",
-                         core_node_name(core, node));
+        return refuse(&answer->reason, "%s is not off: it is beating", core_node_name(core, node));
     nodeset_put(&orders->already_off, node, true);
     return VERDICT_DONE;
 }
@@ -74,9 +75,8 @@ int answer_requests(const struct core *core, const struct member *view,
         answer = (struct answer){.boot = core->roster[node].boot, .id = id};
         if (request_get(report, &request) < 0 || request.kind < REQUEST_APPLY ||
             request.kind > REQUEST_ALREADY_OFF)
-            answer.verdict = error_set(&answer.reason, VERDICT_REFUSED,
-                                       "the leader, %s, cannot read this request",
-                                       core_node_name(core, core->setup.self));
+            answer.verdict = refuse(&answer.reason, "the leader, %s, cannot read this request",
+                                    core_node_name(core, core->setup.self));
         else if (request.kind == REQUEST_APPLY)
             answer.verdict = answer_apply(core, input, &request, change, &answer.reason);
         else

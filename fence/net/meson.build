@@ -5,3 +5,8 @@ net = declare_dependency(
   ),
   dependencies: [base, libnl, systemd],
 )
+
+packet = declare_dependency(
+  link_with: static_library('packet', files('packet.c'), c_args: strict, dependencies: protocol),
+  dependencies: protocol,
+)

@@ -1,0 +1,18 @@
+fuzz_targets = {
+  'bank': [core],
+  'cluster-file': [config],
+  'packet': [packet],
+  'request': [varlink],
+  'slot': [store],
+}
+
+foreach name, needs : fuzz_targets
+  common = {'dependencies': [protocol, needs], 'c_args': ['-Wno-unused-parameter', '-Wno-missing-field-initializers']}
+  if get_option('fuzzers')
+    executable('fuzz-' + name, name + '.c', link_args: '-fsanitize=fuzzer', kwargs: common)
+  else
+    test('fuzz-' + name, executable('replay-' + name, name + '.c', 'replay.c', kwargs: common),
+      args: meson.current_source_dir() / 'corpus' / name,
+    )
+  endif
+endforeach
