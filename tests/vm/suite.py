@@ -1,0 +1,49 @@
+"""./dev vm with no scenario: the bed's tests, the watchdog comparison and the scenarios."""
+
+import argparse
+import signal
+import sys
+from typing import Iterator
+
+from ..bed.errors import BedError
+from ..bed.scenario import read_header
+from ..run import Job, Tally, python_jobs
+from .image import TREE, debian_image
+
+_JOB_TIMEOUT_S = 1800
+
+
+def _scenario_jobs() -> Iterator[Job]:
+    folder = TREE / "tests/scenarios"
+    for path in sorted(folder.rglob("*.scenario")):
+        header = read_header(path)
+        if "vm" in header.beds:
+            yield Job(f"scenario/{path.relative_to(folder).with_suffix('')}",
+                      [sys.executable, "-m", "tests.vm", str(header.cluster), str(path)],
+                      _JOB_TIMEOUT_S)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev vm")
+    parser.add_argument("--only", nargs="+", default=[""], metavar="NAME",
+                        help="run only the tests whose names contain one of these")
+    options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    jobs = [job for job in (*python_jobs("vm"), *_scenario_jobs())
+            if any(name in job.name for name in options.only)]
+    if not jobs:
+        parser.error("no test has such a name")
+    tally = Tally()
+    try:
+        debian_image()
+        tally.run(jobs, at_once=1)  # Guests keep real time, and need the cores to themselves.
+    except BedError as error:
+        print(f"vm: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    for name in tally.failed:
+        print(f"failed: {name}")
+    print(f"{tally.passed} passed, {len(tally.failed)} failed")
+    return 1 if tally.failed else 0
