@@ -122,7 +122,7 @@ static struct disk_bank *bank_of(const struct io *io)
     return ledger ? &area->ledger[transfer->bank] : &area->report[transfer->bank];
 }
 
-void disk_write(struct io *io, bool torn)
+void disk_land(struct io *io, bool torn)
 {
     struct world *world = io->machine->world;
     struct disk *disk = &world->disks[io->store];

@@ -67,7 +67,7 @@ bool disk_equal(const struct disk *a, const struct disk *b);
 void disk_wipe(struct disk *disk);
 /* NULL if neither sector is valid. */
 const struct slot *disk_newest(const struct disk *disk, unsigned node);
-void disk_write(struct io *io, bool torn);
+void disk_land(struct io *io, bool torn);
 void disk_read_bank(struct io *io);
 
 /* io.c: the way there */

@@ -138,7 +138,7 @@ static void finish(struct io *io, enum store_fault fault)
 static void tear(struct io *io)
 {
     world_count(io->machine->world, TALLY_TORN_WRITES);
-    disk_write(io, true);
+    disk_land(io, true);
 }
 
 static void leave_ghost(const struct io *io)
@@ -162,7 +162,7 @@ static void fail_write_anyhow(struct io *io)
     if (way == 0)
         tear(io);
     else if (way == 1)
-        disk_write(io, false);
+        disk_land(io, false);
     else if (way == 2 && !io->is_transfer)
         leave_ghost(io);
     finish(io, STORE_IO_ERROR);
@@ -172,7 +172,7 @@ static void land(struct io *io)
 {
     struct world *world = io->machine->world;
 
-    disk_write(io, false);
+    disk_land(io, false);
     if (io->orphan) {
         world_count(world, TALLY_LATE_WRITES);
         drop(io);
@@ -197,7 +197,7 @@ static void write_stage(struct io *io, const struct path *path)
     } else if (dice_percent(&world->dice, world->weather.io_failed)) {
         fail_write_anyhow(io);
     } else if (io->stage == IO_WRITE && dice_percent(&world->dice, world->weather.write_exposed)) {
-        disk_write(io, true);
+        disk_land(io, true);
         proceed(io, IO_FINISH_WRITE);
     } else {
         land(io);
