@@ -13,3 +13,5 @@ int command_apply(struct invocation *invocation);
 int command_fence(struct invocation *invocation);
 int command_store_list(struct invocation *invocation);
 int command_store_dump(struct invocation *invocation);
+/* Its operands are all the words after its name, unchecked. */
+int command_simulate(struct invocation *invocation);

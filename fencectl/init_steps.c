@@ -39,13 +39,19 @@ static int open_exclusively(struct store *store, struct error *error)
     return r;
 }
 
+/* Other failures mean that there are no locks here, and then the watch has to tell. */
+static bool is_held(const struct store *store, struct flock range)
+{
+    return fcntl(store->found.disk.fd, F_OFD_SETLK, &range) < 0 &&
+           (errno == EAGAIN || errno == EACCES);
+}
+
+/* Against a daemon, which locks a byte past the header, and against another `init`; but not
+ * against our own other stores, which are better told that they are the same disk. */
 static int lock(const struct store *store, struct error *error)
 {
-    struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
-
-    /* Other failures mean that there are no locks here, and then the watch has to tell. */
-    if (fcntl(store->found.disk.fd, F_OFD_SETLK, &whole) < 0 &&
-        (errno == EAGAIN || errno == EACCES))
+    if (is_held(store, (struct flock){.l_type = F_RDLCK, .l_start = STORE_HEADER_SIZE}) ||
+        is_held(store, (struct flock){.l_type = F_WRLCK, .l_start = store->index, .l_len = 1}))
         return error_set(error, -EBUSY,
                          "it is in use: a process on this machine has locked it, as fenced does "
                          "in a live cluster");

@@ -17,6 +17,9 @@
 #define CHANGE_TIMEOUT_S 600
 #define LONGEST_TIMEOUT_NS (SECOND_NS * 3600 * 24 * 365)
 
+/* The command reads its own arguments, and prints its own help. */
+#define OWN_OPTIONS (1U << OPTION_COUNT)
+
 struct command {
     const char *name, *operands;
     int (*run)(struct invocation *invocation);
@@ -55,6 +58,10 @@ static const struct command commands[] = {
      "Show the header, slots, roster and ledger keys of a store, or of all",
      "Reads directly: it needs no daemon, and never writes. Without the key it shows only the\n"
      "header, marked as unauthenticated."},
+    {.name = "simulate",
+     .summary = "Rehearse faults on a cluster file, in virtual time",
+     .run = command_simulate,
+     .options = OWN_OPTIONS},
 };
 
 static unsigned options_of(const struct command *command)
@@ -167,6 +174,12 @@ static int read_arguments(struct invocation *invocation, const struct command *c
 
 static int run_command(struct invocation *invocation, const struct command *command, char **words)
 {
+    if (command->options == OWN_OPTIONS) {
+        invocation->operands = words;
+        while (words[invocation->operand_count])
+            invocation->operand_count++;
+        return command->run(invocation);
+    }
     if (read_arguments(invocation, command, words) != EXIT_DONE)
         return EXIT_USAGE;
     if (given(invocation, OPTION_HELP))
@@ -223,10 +236,10 @@ static int dispatch(struct invocation *invocation, char **words)
 
 int main(int argc, char **argv)
 {
-    struct invocation invocation = {
-        .options = {[OPTION_CONFIG_DIR] = CONFIG_FOLDER, [OPTION_SOCKET] = CONTROL_SOCKET},
-    };
+    struct invocation invocation = {0};
 
+    invocation.options[OPTION_CONFIG_DIR] = CONFIG_FOLDER;
+    invocation.options[OPTION_SOCKET] = CONTROL_SOCKET;
     /* Ahead of the rest, so that a mistake before it is told in JSON too. */
     for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
         if (strcmp(argv[i], "--json") == 0)

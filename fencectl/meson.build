@@ -1,3 +1,9 @@
+# The simulator and fence/store each define a disk_write(), and fencectl links both.
+product_strict = strict
+strict += '-Ddisk_write=simulated_disk_write'
+subdir('simulate')
+strict = product_strict
+
 fencectl = executable('fencectl',
   files(
     'call.c',
@@ -14,6 +20,7 @@ fencectl = executable('fencectl',
     'output.c',
     'requests.c',
     'signatures.c',
+    'simulation.c',
     'status.c',
     'store.c',
     'store_json.c',
@@ -21,6 +28,6 @@ fencectl = executable('fencectl',
     'workers.c',
   ),
   c_args: strict,
-  dependencies: [blkid, config, core, jansson, smartcols, store, varlink],
+  dependencies: [blkid, config, core, jansson, simulator, smartcols, store, varlink],
   install: true,
 )

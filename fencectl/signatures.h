@@ -1,7 +1,6 @@
 #pragma once
 
-/* File systems, RAID, LVM and partition tables, as libblkid knows them. It may hang with the disk.
- */
+/* File systems, RAID, LVM and partition tables, as libblkid knows them. */
 
 #include "fence/store/disk.h"
 

@@ -1,4 +1,6 @@
 cmocka = dependency('cmocka')
 
 subdir('unit')
+subdir('cli')
 subdir('lab')
+subdir('fuzz')

@@ -1,0 +1,191 @@
+import json
+import os
+import pty
+import socket
+import subprocess
+import threading
+from contextlib import contextmanager, suppress
+
+from .case import Case
+
+INTERFACE = "org.fenced.Cluster"
+COMMANDS = ["status", "init", "join", "check", "config", "apply", "fence", "store list",
+            "store dump", "simulate"]
+STATUS = {
+    "cluster": "prod", "node": "alpha", "leader": "alpha", "quorum": True, "summary": "Member",
+    "timeout_s": 5.0, "lease": {"by": "stores", "headroom_s": 4.8},
+    "nodes": {
+        "alpha": {"state": "online", "watchdog": True, "armed": True, "stores": ["lun1"],
+                  "links": [{"address": "192.0.2.1", "state": "up"}]},
+        "beta": {"state": "fenced", "last_exit": {"cause": "silence", "proof": "reset"}},
+    },
+    "stores": {"lun1": {"state": "ok", "round_s": 0.002, "path": "/dev/lun1"}},
+    "services": {"db": {"state": "started", "node": "alpha", "running": True, "reason": None}},
+    "local": {"watchdog": {"state": "armed", "device": "/w", "identity": "i6300", "period_s": 3},
+              "warnings": ["no realtime priority"]},
+}
+SILENCE = "silence"
+
+
+def reply(**parameters):
+    return {"parameters": parameters}
+
+
+class Usage(Case):
+    def test_help_and_version(self):
+        overview = self.ctl("--help").stdout
+        for command in COMMANDS:
+            self.assertIn(f"\n  {command} ", overview)
+            self.assertIn(f"Usage: fencectl {command} ", self.ctl(*command.split(), "-h").stdout)
+        self.assertEqual(self.ctl("--version").stdout,
+                         f"fencectl {self.json('--version')['version']}\n")
+
+    def test_mistakes(self):
+        for words, reason in (
+            ([], "a command is missing"),
+            (["store"], "a command is missing"),
+            (["statsu"], "did you mean 'status'"),
+            (["store", "dmup"], "did you mean 'store dump'"),
+            (["x" * 500], "unknown command"),
+            (["\udcff"], "unknown command '?'"),
+            (["status", "--wach"], "did you mean '--watch'"),
+            (["status", "--force"], "unknown option"),
+            (["status", "--watch=1"], "takes no value"),
+            (["status", "now"], "too many"),
+            (["fence"], "too few"),
+            (["fence", "beta", "--timeout"], "needs a value"),
+            (["fence", "beta", "--timeout=soon"], "not a time"),
+            (["check", "absent"], "cannot read absent"),
+        ):
+            with self.subTest(words):
+                self.refused(words, reason, status=2)
+                self.assertEqual(self.ctl(*words, status=2).stdout, "")
+
+    def test_check(self):
+        file = self.cluster_file(["auto"])
+        self.assertIn("2 nodes, 1 store and 0 services", self.ctl("check", file).stdout)
+        self.assertEqual(self.json("check", file)["cluster"]["name"], "prod")
+        file = self.cluster_file(["auto"], "nmae = prod")
+        for command in ("check", "apply", "init"):
+            self.refused([command, file], f"{file}:2", "'name'", status=2)
+
+    def test_simulate_gets_its_arguments_and_options_from_before_its_name(self):
+        (self.folder / "steps").write_text("boot alpha beta\nexpect node beta online\n")
+        told = self.ctl("--json", "simulate", self.cluster_file(["auto"]), "steps", "--seed=3")
+        self.assertEqual(json.loads(told.stdout)["nodes"]["beta"]["state"], "online")
+        self.assertIn("--seed", self.ctl("help", "simulate").stdout)
+
+
+class WithDaemon(Case):
+    @contextmanager
+    def daemon(self, *conversations):
+        """Gives each caller the next list of replies. Yields the requests."""
+        requests = []
+
+        def serve():
+            for replies in conversations:
+                with listener.accept()[0] as connection, suppress(ConnectionError):
+                    data = b""
+                    while not data.endswith(b"\0") and (more := connection.recv(65536)):
+                        data += more
+                    requests.append(json.loads(data[:-1]))
+                    for each in replies:
+                        if each is SILENCE:
+                            connection.recv(1)
+                        else:
+                            connection.sendall(json.dumps(each).encode() + b"\0")
+
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(str(self.folder / "control"))
+            listener.listen()
+            listener.settimeout(40)
+            thread = threading.Thread(target=serve)
+            thread.start()
+            try:
+                yield requests
+            finally:
+                thread.join()
+                (self.folder / "control").unlink()
+
+    def test_no_daemon(self):
+        for words in (["status"], ["config"], ["fence", "beta"],
+                      ["apply", self.cluster_file(["auto"])]):
+            self.refused(words, "not running", status=3)
+
+    def test_status(self):
+        with self.daemon(*[[reply(status=STATUS)]] * 2):
+            self.assertEqual(self.json("status"), STATUS)
+            text = self.ctl("status").stdout
+        for line in (r"alpha +online +armed .*lun1 +192.0.2.1 up", r"beta +fenced .*silence",
+                     r"lun1 +ok +2ms +/dev/lun1", r"db +started +alpha +yes", "4.8s left of 5s",
+                     r"armed, /w \(i6300\), period 3s", "Warning: no realtime priority"):
+            self.assertRegex(text, line)
+        self.assertNotIn("\033", text)
+
+    def test_colour_on_a_terminal(self):
+        ours, theirs = pty.openpty()
+        self.addCleanup(os.close, ours)
+        self.addCleanup(os.close, theirs)
+        with self.daemon([reply(status=STATUS)]):
+            subprocess.run(self.command("status"), stdout=theirs, env={"TERM": "xterm"}, check=True)
+        os.write(theirs, b"\0")
+        text = b""
+        while not text.endswith(b"\0"):
+            text += os.read(ours, 65536)
+        self.assertIn(b"\033[31mfenced", text)
+
+    def test_status_without_quorum_is_printed_and_exits_3(self):
+        early = {"cluster": None, "leader": None, "quorum": False, "nodes": {}, "services": {},
+                 "stores": {"lun1": {"state": "failed", "reason": "it is blank"}}}
+        with self.daemon([reply(status=early)], [reply(status=early)], [SILENCE]):
+            self.assertEqual(self.json("status", status=3), early)
+            self.assertRegex(self.ctl("status", status=3).stdout, r"(?s)NO QUORUM.*it is blank")
+            self.ctl("status", "--timeout=1", status=3)
+
+    def test_watch_outlasts_a_lost_daemon(self):
+        with self.daemon([], [reply(status=STATUS)]):
+            with subprocess.Popen(self.command("status", "--watch", "--json"),
+                                  stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as watch:
+                lines = [watch.stdout.readline(), watch.stdout.readline()]
+                watch.terminate()
+        self.assertEqual(json.loads(lines[0])["exit_status"], 3)
+        self.assertEqual(json.loads(lines[1]), STATUS)
+
+    def test_config(self):
+        with self.daemon(*[[reply(text="[cluster]\n", generation=7)]] * 2):
+            self.assertEqual(self.ctl("config").stdout, "[cluster]\n")
+            self.assertEqual(self.json("config")["generation"], 7)
+
+    def test_apply_sends_the_file_and_shows_progress(self):
+        text = self.cluster_file(["auto"]).read_bytes()
+        (self.folder / "cluster.conf").write_bytes(text + b"# caf\xe9\n")
+        with self.daemon([reply(message="Committed") | {"continues": True},
+                          reply(message="Settled")]) as requests:
+            result = self.ctl("apply", "cluster.conf", "--abandon")
+        self.assertEqual((result.stdout, result.stderr), ("Settled\n", "Committed\n"))
+        self.assertEqual(requests, [{"method": f"{INTERFACE}.Apply", "more": True, "parameters": {
+            "text": text.decode() + "# caf?\n", "file_name": "cluster.conf", "abandon": True,
+            "wait": True}}])
+
+    def test_fence(self):
+        with self.daemon(*[[reply(message="Proven")]] * 2) as requests:
+            self.assertEqual(self.json("fence", "beta"), {"message": "Proven"})
+            self.ctl("fence", "--already-off", "--no-wait", "beta")
+        self.assertEqual([request["parameters"] for request in requests],
+                         [{"node": "beta", "already_off": False, "wait": True},
+                          {"node": "beta", "already_off": True, "wait": False}])
+
+    def test_exit_status_of_each_outcome(self):
+        for replies, status, reason in (
+            ([reply(reason="it beats") | {"error": f"{INTERFACE}.Refused"}], 1, "^it beats$"),
+            ([{"error": "org.varlink.service.PermissionDenied"}], 1, "permission denied"),
+            ([reply(reason="no node") | {"error": f"{INTERFACE}.Invalid"}], 2, "^no node$"),
+            ([reply(reason="alone") | {"error": f"{INTERFACE}.NoQuorum"}], 3, "^alone$"),
+            ([], 4, "lost.*outcome is unknown"),
+            ([SILENCE], 4, "timed out.*outcome is unknown"),
+        ):
+            timeout = ["--timeout=1"] if SILENCE in replies else []
+            with self.subTest(reason), self.daemon(replies):
+                answer = self.json("fence", "beta", *timeout, status=status)
+                self.assertRegex(answer["error"], reason)
+                self.assertEqual(answer["exit_status"], status)
