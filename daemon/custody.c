@@ -45,6 +45,9 @@ static int obtain(struct custody *custody, const struct life *life, unsigned wan
     struct watchdog *watchdog = &custody->watchdog;
     int r = 0;
 
+    /* The holder may have been slow to answer before. */
+    if (custody->inherited_fd < 0 && watchdog->fd < 0 && custody->retry_ns)
+        holder_fetch(HOLDER_SOCKET, HOLDER_TIMEOUT_NS, &custody->inherited_fd, NULL);
     if (custody->inherited_fd >= 0) {
         r = watchdog_adopt(watchdog, custody->inherited_fd, error);
         if (r == -ENOTTY) {
@@ -82,10 +85,11 @@ static int check_terms(const struct custody *custody, const struct life *life, b
     return 0;
 }
 
-static bool keep(struct custody *custody, struct error *error)
+static int keep(struct custody *custody, struct error *error)
 {
-    return custody->watchdog.fd >= 0 &&
-           holder_keep(HOLDER_SOCKET, HOLDER_TIMEOUT_NS, custody->watchdog.fd, error) == 0;
+    if (custody->watchdog.fd < 0)
+        return -EBADF;
+    return holder_keep(HOLDER_SOCKET, HOLDER_TIMEOUT_NS, custody->watchdog.fd, error);
 }
 
 static void note_keeping(struct custody *custody, bool kept, const struct error *why_not)
@@ -106,7 +110,7 @@ static void acquire(struct custody *custody, struct beater *beater, const struct
     struct error error = {0};
     struct error why_not = {0};
     int r = obtain(custody, life, wanted_s, &error);
-    bool kept = keep(custody, &why_not);
+    bool kept = keep(custody, &why_not) == 0;
 
     if (r == GUARD_DONE) {
         error = why_not;
@@ -119,7 +123,6 @@ static void acquire(struct custody *custody, struct beater *beater, const struct
     }
     beater_give_watchdog(beater, &custody->watchdog);
     custody->handed_over = true;
-    custody->terms.period_ns = facts->period_ns;
     notice_emit(&custody->notices, (struct notice){.id = "watchdog", LOG_INFO},
                 "Using watchdog \"%s\" at %s, which fires within %s%s", facts->identity,
                 custody->path, duration_format(facts->period_ns).text,
@@ -127,20 +130,45 @@ static void acquire(struct custody *custody, struct beater *beater, const struct
     note_keeping(custody, kept, &why_not);
 }
 
+static void check_keeping(struct custody *custody)
+{
+    struct error why_not = {0};
+    int r = keep(custody, &why_not);
+
+    /* A holder that is only slow still holds. */
+    if (r != -ETIMEDOUT)
+        note_keeping(custody, r == 0, &why_not);
+}
+
+static void check_pets(struct custody *custody, struct beater *beater)
+{
+    int failure = beater_facts(beater).watchdog_failure;
+    struct error error;
+    bool usable = failure == 0 && (custody->terms.kept || custody->watchdog.facts.magic_close);
+
+    custody->terms.period_ns = usable ? custody->watchdog.facts.period_ns : 0;
+    if (failure == 0)
+        return;
+    error_write(&error, "%s. Restart fenced once that is mended", strerror(-failure));
+    complain(custody, "watchdog-unusable", LOG_ERR, "The watchdog cannot be armed or petted",
+             &error);
+}
+
 uint64_t custody_step(struct custody *custody, struct beater *beater, const struct life *life,
                       unsigned wanted_s, uint64_t now_ns)
 {
-    struct error why_not = {0};
-
-    if (custody->handed_over && custody->terms.kept)
-        return NEVER;
     if (now_ns >= custody->retry_ns) {
-        if (custody->handed_over)
-            note_keeping(custody, keep(custody, &why_not), &why_not);
-        else
+        if (!custody->handed_over)
             acquire(custody, beater, life, wanted_s);
-        custody->retry_ns = now_ns + (life->busy && !custody->handed_over ? HURRY_NS : RETRY_NS);
+        else if (beater_facts(beater).watchdog_failure == 0)
+            check_keeping(custody);
+
+        bool hurry =
+            life->busy && (!custody->handed_over || life->watchdog.kept > custody->terms.kept);
+        custody->retry_ns = now_ns + (hurry ? HURRY_NS : RETRY_NS);
     }
+    if (custody->handed_over)
+        check_pets(custody, beater);
     if (custody->handed_over || life->busy || !custody->watchdog.running)
         return custody->retry_ns;
     watchdog_pet(&custody->watchdog, custody->guard, NEVER);

@@ -20,7 +20,7 @@ struct custody {
 /* Fetches a descriptor that an earlier daemon left. It does not pet. */
 int custody_init(struct custody *custody, const char *path, struct notice_sink notices);
 
-/* Returns when to call it again, or NEVER. */
+/* Returns when to call it again. */
 uint64_t custody_step(struct custody *custody, struct beater *beater, const struct life *life,
                       unsigned wanted_s, uint64_t now_ns);
 

@@ -240,6 +240,7 @@ static int on_restart(sd_event_source *source, const struct signalfd_siginfo *in
 
     (void)source, (void)info;
     if (daemon->core) {
+        daemon->cached = (struct stamp){0};
         daemon->cache_ns = 0;
         save_cache(daemon, clock_now_ns());
     }

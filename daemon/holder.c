@@ -15,6 +15,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -387,5 +388,7 @@ int holder_serve(const char *socket_path)
 
 int holder_main(void)
 {
+    /* So that it answers in time under memory pressure. It works without. */
+    mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);
     return holder_serve(HOLDER_SOCKET);
 }

@@ -47,6 +47,9 @@ static void read_life(struct reader *in, struct life *life)
     life->admitted_ns = read_u64(in);
     life->lease_until_ns = read_u64(in);
     life->pet_until_ns = read_u64(in);
+    for (unsigned store = 0; store < MAX_STORES; store++)
+        life->written[store] = read_u64(in);
+    life->doubted = read_u8(in);
     in->failed |= life->phase > PHASE_FENCED;
 }
 
@@ -92,6 +95,9 @@ static void write_life(struct writer *out, const struct life *life)
     write_u64(out, life->admitted_ns);
     write_u64(out, life->lease_until_ns);
     write_u64(out, life->pet_until_ns);
+    for (unsigned store = 0; store < MAX_STORES; store++)
+        write_u64(out, life->written[store]);
+    write_u8(out, (uint8_t)life->doubted);
 }
 
 void life_file_save(struct life_file *file, const struct life_owner *owner, const struct life *life)

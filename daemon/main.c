@@ -45,6 +45,9 @@ static int run_daemon(void)
 
     int status = daemon_run(&daemon);
     journal_flush(daemon.journal);
+    /* systemd restarts it with no delay, since its timers are too coarse for a 1 s watchdog. */
+    if (status == EXIT_FAULT)
+        usleep(100000);
     return status;
 }
 

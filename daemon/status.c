@@ -35,18 +35,14 @@ void daemon_summary(struct daemon *daemon, struct error *summary)
 static json_t *watchdog_status(struct daemon *daemon)
 {
     const struct custody *custody = &daemon->custody;
-    int failure = daemon->beater ? beater_facts(daemon->beater).watchdog_failure : 0;
     bool armed = daemon->beater && beater_view(daemon->beater)->watchdog == WATCHDOG_ARMED;
     const char *state = armed ? "armed" : "idle";
     struct error reason = custody->trouble;
 
     if (!daemon->beater)
         error_write(&reason, "it is opened once the stores have been found");
-    if (failure < 0)
-        error_write(&reason, "it cannot be armed or petted: %s", strerror(-failure));
-    return json_pack("{ss so so so sb so}", "state",
-                     custody->handed_over && failure == 0 ? state : "unusable", "device",
-                     status_text(custody->path), "identity",
+    return json_pack("{ss so so so sb so}", "state", custody->terms.period_ns ? state : "unusable",
+                     "device", status_text(custody->path), "identity",
                      status_text(custody->watchdog.facts.identity), "period_s",
                      status_seconds(custody->terms.period_ns), "kept", custody->terms.kept,
                      "reason", status_text(reason.message));

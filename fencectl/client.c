@@ -131,7 +131,7 @@ static int converse(const struct client_request *request, struct varlink_respons
 
 static void describe_refusal(const struct varlink_response *response, struct error *error)
 {
-    const char *message = json_string_value(json_object_get(response->parameters, "message"));
+    const char *message = json_string_value(json_object_get(response->parameters, "reason"));
 
     if (message) {
         error_write(error, "%s", message);

@@ -1,8 +1,4 @@
-# The simulator and fence/store each define a disk_write(), and fencectl links both.
-product_strict = strict
-strict += '-Ddisk_write=simulated_disk_write'
 subdir('simulate')
-strict = product_strict
 
 fencectl = executable('fencectl',
   files(

@@ -120,6 +120,29 @@ static bool may_act(const struct core *core)
            !stamp_before(core->replica.applied.head.stamp, core->setup.floor);
 }
 
+/* The peers' wait rests on the watchdog that this incarnation declared. If that is lost for longer
+ * than a hiccup, the services go, and the next incarnation declares what there is. */
+static void check_exposure(struct core *core, const struct core_input *input)
+{
+    const struct life *life = &input->view->life;
+    bool weaker = life->watchdog.period_ns &&
+                  (!input->watchdog.period_ns || (life->watchdog.kept && !input->watchdog.kept));
+
+    if (!weaker || !life->busy) {
+        core->exposed_ns = 0;
+        core->evacuating &= weaker || life->busy;
+        return;
+    }
+    if (!core->exposed_ns)
+        core->exposed_ns = input->now_ns;
+    if (core->evacuating || input->now_ns < core->exposed_ns + life->timing.timeout_ns)
+        return;
+    core->evacuating = true;
+    notice_emit(&core->setup.notices, (struct notice){.id = "watchdog-lost", LOG_ERR},
+                "The watchdog no longer protects this node as its peers expect, so its services "
+                "are being stopped");
+}
+
 static int step_agent(struct core *core, const struct core_input *input, struct core_output *output)
 {
     const struct member *view = input->view;
@@ -135,7 +158,7 @@ static int step_agent(struct core *core, const struct core_input *input, struct 
         /* Armed first and leased after, so a stall from here on ends in a reset. */
         .protected = core->arm_request && view->armed_for == core->arm_request &&
                      member_leased(view, input->now_ns),
-        .leaving = input->leave,
+        .leaving = input->leave || core->evacuating,
         .orphaned = view->life.busy && view->life.phase < PHASE_CLAIMING,
     };
     int r = may_act(core) ? agent_step(core->agent, &told, &core->report, &said) : 0;
@@ -202,6 +225,7 @@ int core_step(struct core *core, const struct core_input *input, struct core_out
         .wake_ns = now_ns + (input->leave ? view->setup.interval_ns : view->setup.timeout_ns / 3),
     };
     narrate_view(core, view, now_ns);
+    check_exposure(core, input);
 
     int r = replica_follow(&core->replica, view, now_ns);
     core->caught_up |= core->config_generation != 0 &&

@@ -67,6 +67,8 @@ struct core {
     struct table report;
     bool report_too_large;
     uint64_t arm_request, last_arm_request, arm_incarnation;
+    uint64_t exposed_ns; /* since when the watchdog has been weaker than declared, or 0 */
+    bool evacuating;
     uint64_t left_ns;
 
     struct lead *lead;

@@ -114,13 +114,14 @@ static int append_command(const struct transient *transient, sd_bus_message *mes
 
 /* At shutdown the unit's stop waits for fenced's, so the daemon is told to leave before it sees a
  * command die, and stops them in its own order. If there is no daemon, systemd stops the unit,
- * still before the network and the file systems. It requires no other unit. */
+ * still before the network and the file systems. It requires no other unit, and has no order
+ * relative to fenced.service itself, whose restart would then queue behind a slow stop. */
 static int append_ordering(sd_bus_message *message)
 {
     return sd_bus_message_append(
         message, "(sv)(sv)(sv)(sv)", "DefaultDependencies", "b", 0, "Conflicts", "as", 1,
-        "shutdown.target", "Before", "as", 2, "shutdown.target", "fenced.service", "After", "as", 4,
-        "basic.target", "network.target", "local-fs.target", "remote-fs.target");
+        "shutdown.target", "Before", "as", 2, "shutdown.target", "fenced-shutdown.service", "After",
+        "as", 4, "basic.target", "network.target", "local-fs.target", "remote-fs.target");
 }
 
 int transient_append(const struct transient *transient, const char *name, sd_bus_message *message)

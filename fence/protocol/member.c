@@ -62,11 +62,9 @@ static void compose(struct member *member)
         .round_ns = member->latency_ns,
     };
     for (unsigned i = 0; i < member->setup.store_count; i++) {
-        const struct member_store *store = &member->stores[i];
-
         if (member_store_answers(member, i, member->now_ns))
             beat->reaches |= (uint8_t)(1U << i);
-        beat->written[i] = store->round.count;
+        beat->written[i] = member->life.written[i];
     }
     beat->report_generation = member->report_generation;
     for (unsigned node = 0; node < member->setup.node_count; node++)

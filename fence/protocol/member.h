@@ -44,6 +44,10 @@ struct life {
     uint64_t admitted_ns;
     uint64_t lease_until_ns, pet_until_ns; /* 0 before the first lease */
     bool busy;                             /* something that needs proof may be running */
+
+    /* A restarted daemon has seen nothing of the stores, and could be handed an old copy. */
+    uint64_t written[MAX_STORES]; /* our slot's count, as last read back */
+    unsigned doubted;             /* a bit for each store that may not be the peers' */
 };
 
 /* A bank that is complete on one store, for the slot there to name. */
@@ -166,6 +170,8 @@ struct member_store {
     bool settled;    /* the slot is known to name holdings.ledger, and nothing else can land */
     unsigned losses; /* how often it has lost our writes: our banks there cannot be trusted */
 
+    struct nodeset advanced; /* peers seen to write here since it last failed or was doubted */
+
     /* The last attempt that counted as an answer. */
     struct {
         uint64_t started_ns, took_ns;
@@ -173,7 +179,7 @@ struct member_store {
     } answer;
     /* The last such attempt that wrote first. */
     struct {
-        uint64_t composed_ns, count, promised;
+        uint64_t composed_ns, promised;
         struct stamp accepted;
         unsigned streak; /* of this incarnation, with no one else's writing between */
     } round;

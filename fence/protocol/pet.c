@@ -48,9 +48,9 @@ void pet_decide(struct member *member, bool tick, struct effects *effects)
 
     follow_brief(member, effects);
     if (!life->busy) {
-        if (!member->brief.watchdog.period_ns)
+        if (!member->brief.watchdog.period_ns && !life->watchdog.period_ns)
             member->watchdog = WATCHDOG_UNKNOWN;
-        else if (member->watchdog == WATCHDOG_UNKNOWN)
+        else if (member->watchdog == WATCHDOG_UNKNOWN && member->brief.composed_ns)
             act(member, WATCHDOG_DISARM, NEVER, effects);
         else if (member->watchdog == WATCHDOG_UNSTOPPABLE && pet_wake_ns(member) <= member->now_ns)
             act(member, WATCHDOG_PET, NEVER, effects);
@@ -61,7 +61,8 @@ void pet_decide(struct member *member, bool tick, struct effects *effects)
     if (member->watchdog == WATCHDOG_ARMED) {
         if (tick || pet_wake_ns(member) <= member->now_ns)
             act(member, WATCHDOG_PET, life->pet_until_ns, effects);
-    } else if (member->watchdog == WATCHDOG_UNKNOWN || tick) {
+    } else if (member->brief.composed_ns && (member->watchdog == WATCHDOG_UNKNOWN || tick)) {
+        /* A restarted daemon has its watchdog by the time of its first brief. */
         act(member, WATCHDOG_ARM, life->pet_until_ns, effects);
     }
 }
@@ -83,7 +84,7 @@ uint64_t pet_wake_ns(const struct member *member)
     uint64_t regular_ns = member->petted_ns + MIN(member->setup.interval_ns, period_ns / 8);
 
     if (!life->busy)
-        return member->watchdog == WATCHDOG_UNSTOPPABLE ? regular_ns : NEVER;
+        return member->watchdog == WATCHDOG_UNSTOPPABLE && period_ns ? regular_ns : NEVER;
     if (member->watchdog != WATCHDOG_ARMED || member->petted_ns >= last_pet_ns(member) ||
         member->now_ns >= life->pet_until_ns)
         return NEVER;

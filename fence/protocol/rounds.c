@@ -51,6 +51,7 @@ static enum store_fault check_own_read(struct member *member, struct member_stor
 {
     const struct slot *slot = sectors_newest(own);
     bool writing = member->life.phase >= PHASE_CLAIMING;
+    uint64_t written = writing ? member->life.written[store - member->stores] : 0;
 
     if (!slot) {
         if (!store->known)
@@ -64,6 +65,10 @@ static enum store_fault check_own_read(struct member *member, struct member_stor
                    slot->count > store->count;
     life_see_own_slot(member, slot, changed);
     store->writable = true;
+    if (!store->known && slot->count < written) {
+        take_over(store, slot);
+        store->count = written;
+    }
     if (store->known && slot->count < store->count) {
         store->losses++;
         return STORE_BEHIND;
@@ -108,6 +113,29 @@ static enum store_fault check_peer(const struct peer_slot *seen, const struct sl
     return slot->count < MAX(seen->count, seen->expected) ? STORE_BEHIND : STORE_OK;
 }
 
+/* Our own next write would make an old copy of the disk look whole again, and then we would be
+ * leased by a disk that nobody else sees. So a doubt lasts until every other member has been seen
+ * to write there. */
+static enum store_fault weigh_doubt(struct member *member, unsigned index, bool raised)
+{
+    struct member_store *store = &member->stores[index];
+    unsigned bit = 1U << index;
+
+    if (raised && !(member->life.doubted & bit)) {
+        member->life.doubted |= bit;
+        store->advanced = (struct nodeset){0};
+    }
+    for (unsigned node = 0; member->life.doubted & bit && node < member->setup.node_count; node++) {
+        if (node != member->setup.self && nodeset_has(&member->life.committed.roster, node) &&
+            !nodeset_has(&store->advanced, node)) {
+            store->fault_node = node;
+            return STORE_BEHIND;
+        }
+    }
+    member->life.doubted &= ~bit;
+    return STORE_OK;
+}
+
 static enum store_fault read_slots(struct member *member, unsigned index,
                                    const struct sectors *slots, struct head *highest,
                                    struct effects *effects)
@@ -116,22 +144,30 @@ static enum store_fault read_slots(struct member *member, unsigned index,
     unsigned self = member->setup.self;
     enum store_fault fault = store->writes ? check_own_round(member, store, &slots[self])
                                            : check_own_read(member, store, &slots[self]);
+    /* Across a failure the path may have been opened again, onto a fresh copy. */
+    bool same_disk = store->fault == STORE_OK || store->fault > STORE_FOREIGN;
 
     store->fault_node = self;
     for (unsigned node = 0; node < member->setup.node_count; node++) {
         const struct slot *slot = sectors_newest(&slots[node]);
+        const struct peer_slot *seen = &member->peers[node].slots[index];
 
         if (node != self && fault == STORE_OK) {
-            fault = check_peer(&member->peers[node].slots[index], slot);
+            fault = check_peer(seen, slot);
             store->fault_node = node;
         }
         if (!slot)
             continue;
+        if (node != self && same_disk && slot->count > seen->count)
+            nodeset_put(&store->advanced, node, true);
         head_raise(highest, &slot->holdings.accepted);
         member->top_ballot = MAX(member->top_ballot, slot->beat.promised);
         peers_see_slot(member, index, slot, effects);
     }
-    return fault;
+
+    enum store_fault doubt =
+        weigh_doubt(member, index, fault == STORE_BEHIND && member->life.phase == PHASE_MEMBER);
+    return fault == STORE_OK ? doubt : fault;
 }
 
 /* The highest value that a majority of the stores reaches. */
@@ -185,7 +221,7 @@ static void count_round(struct member *member, struct member_store *store, struc
         holdings_name(&written->holdings, store->holdings.accepted.stamp, store->holdings.ledger);
 
     store->round.composed_ns = written->beat.composed_ns;
-    store->round.count = written->count;
+    member->life.written[store - member->stores] = written->count;
     store->round.promised = written->beat.promised;
     store->round.accepted = written->holdings.accepted.stamp;
     store->round.streak += written->beat.incarnation == member->life.incarnation;
@@ -210,10 +246,12 @@ void rounds_finish(struct member *member, const struct event *event, struct effe
     struct head highest = {0};
 
     store->in_flight = false;
-    if (fault == STORE_OK)
+    if (fault == STORE_OK) {
         fault = read_slots(member, event->store.index, event->store.slots, &highest, effects);
-    else
+    } else {
         store->writable = false;
+        store->advanced = (struct nodeset){0};
+    }
     effects->notify |= fault != store->fault || was_late;
     store->fault = fault;
 
@@ -293,14 +331,18 @@ void rounds_choose(struct member *member, bool tick, struct effects *effects)
     member->round_wanted = healthy == 0;
 }
 
-/* A node that is not yet a member checks that it sees what its peers say they wrote. A member does
- * not: one peer on a copy of the disk would then fail the real one for everybody. */
+/* A node checks that it sees what its peers say they wrote. A member does so only until it has seen
+ * one of them write there, or a single peer on a copy would fail the real disk for everybody. */
 static void expect_peers_writes(struct member *member, unsigned store)
 {
+    bool newcomer = member->life.phase <= PHASE_JOINING;
+    bool unproven = nodeset_empty(&member->stores[store].advanced);
+
     for (unsigned node = 0; node < member->setup.node_count; node++) {
         struct peer *peer = &member->peers[node];
-        bool check = member->life.phase <= PHASE_JOINING &&
-                     member_hears(member, peer->network_ns, member->now_ns);
+        bool check =
+            (newcomer || (unproven && nodeset_has(&member->life.committed.roster, node))) &&
+            member_hears(member, peer->network_ns, member->now_ns);
 
         peer->slots[store].expected = check ? peer->beat.written[store] : 0;
     }

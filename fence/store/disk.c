@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <liburing.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -96,9 +97,27 @@ static int whole(ssize_t count, size_t size)
     return (size_t)count == size ? 0 : -EIO;
 }
 
+/* Through io_uring, because a thread in pread() on a hung disk cannot be killed. The process could
+ * then not exit, and systemd would not start the next. */
 int disk_read(const struct disk *disk, void *buffer, size_t size, uint64_t offset)
 {
-    return whole(TEMP_FAILURE_RETRY(pread(disk->fd, buffer, size, (off_t)offset)), size);
+    struct io_uring ring;
+    struct io_uring_cqe *completion;
+
+    if (io_uring_queue_init(1, &ring, 0) < 0)
+        return whole(TEMP_FAILURE_RETRY(pread(disk->fd, buffer, size, (off_t)offset)), size);
+
+    struct io_uring_sqe *request = io_uring_get_sqe(&ring);
+    io_uring_prep_read(request, disk->fd, buffer, (unsigned)size, offset);
+    io_uring_sqe_set_flags(request, IOSQE_ASYNC);
+
+    int r = io_uring_submit(&ring) == 1 ? -EINTR : -EIO;
+    while (r == -EINTR)
+        r = io_uring_wait_cqe(&ring, &completion);
+    if (r == 0)
+        r = completion->res;
+    io_uring_queue_exit(&ring);
+    return r < 0 ? r : whole(r, size);
 }
 
 int disk_write(const struct disk *disk, const void *buffer, size_t size, uint64_t offset)

@@ -64,7 +64,7 @@ static void the_largest_cluster_file_fits(void **state)
 
 static void an_error_comes_with_its_words(void **state)
 {
-    json_auto_t *parameters = json_pack("{ss}", "message", "no quorum");
+    json_auto_t *parameters = json_pack("{ss}", "reason", "no quorum");
     struct attempt worded = {.request = {.method = "org.test.Fail", .parameters = parameters}};
     struct attempt plain = {.request.method = "org.test.Nope"};
 

@@ -187,6 +187,42 @@ static void a_newcomer_on_a_clone_of_the_disk_does_not_join(void **state)
     assert_int_equal(rig->stores[0].write_count, 0);
 }
 
+static void an_old_copy_of_the_disk_gives_a_restarted_member_no_lease(void **state)
+{
+    struct rig *rig = rig_new(1);
+
+    rig_join(rig, 7);
+    rig_arm(rig);
+
+    struct rig_store copy = rig->stores[0];
+    rig_run(rig, 3 * INTERVAL);
+
+    uint64_t until_ns = rig->member.life.lease_until_ns;
+    rig->stores[0] = copy;
+    rig->writing[1] = rig->writing[2] = false;
+    for (unsigned restart = 0; restart < 3; restart++) {
+        rig_restart(rig);
+        rig_run(rig, TIMEOUT / 2);
+    }
+    assert_int_equal(rig->fenced_ns, until_ns);
+}
+
+static void a_rolled_back_store_counts_again_once_every_member_writes_there(void **state)
+{
+    struct rig *rig = rig_new(1);
+
+    rig_join(rig, 7);
+
+    struct rig_store earlier = rig->stores[0];
+    rig_run(rig, 3 * INTERVAL);
+    rig->stores[0] = earlier;
+    rig_restart(rig);
+    rig_brief(rig);
+    assert_int_equal(rig->member.stores[0].fault, STORE_BEHIND);
+    rig_run(rig, 5 * INTERVAL);
+    assert_int_equal(rig->member.stores[0].fault, STORE_OK);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -201,6 +237,8 @@ int main(void)
         cmocka_unit_test(a_reboot_watches_its_slot_and_carries_its_promise_on),
         cmocka_unit_test(a_node_never_writes_beside_a_live_twin),
         cmocka_unit_test(a_newcomer_on_a_clone_of_the_disk_does_not_join),
+        cmocka_unit_test(an_old_copy_of_the_disk_gives_a_restarted_member_no_lease),
+        cmocka_unit_test(a_rolled_back_store_counts_again_once_every_member_writes_there),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

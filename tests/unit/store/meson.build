@@ -6,8 +6,5 @@ unit_tests += {
   'store-bank': {'sources': files('test_bank.c'), 'dependencies': [store]},
   'store-disk': {'sources': files('test_disk.c'), 'dependencies': [core, store, store_fixture]},
   'store-format': {'sources': files('test_format.c'), 'dependencies': [store]},
-  'store-packet': {
-    'sources': files('test_packet.c', '../../../fence/net/packet.c'),
-    'dependencies': [store],
-  },
+  'store-packet': {'sources': files('test_packet.c'), 'dependencies': [packet, store]},
 }
