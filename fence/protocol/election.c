@@ -94,7 +94,8 @@ static void consider_campaign(struct member *member, struct effects *effects)
         return;
 
     uint64_t seen = MAX(member->top_ballot, member->life.committed.stamp.ballot);
-    member->life.promised = ballot_above(MAX(seen, member->life.promised), member->setup.self);
+    member->ballot = ballot_above(MAX(seen, member->life.promised), member->setup.self);
+    member->life.promised = member->ballot;
     member->proposal = (struct head){0};
     take_role(member, ROLE_CAMPAIGNING, effects);
 }
@@ -205,8 +206,9 @@ static bool must_step_down(const struct member *member)
                  elapsed_ns(member->role_ns, member->now_ns) >
                      member->setup.timeout_ns / 2 + 2 * member_patience_ns(member);
 
-    return member->top_ballot > member->life.promised ||
-           member->life.committed.stamp.ballot > member->life.promised || stuck ||
+    /* The higher promise may be our own, from an earlier boot, on a store that was late. */
+    return member->top_ballot > member->ballot ||
+           member->life.committed.stamp.ballot > member->ballot || stuck ||
            !fit_to_lead(member, base);
 }
 

@@ -239,6 +239,7 @@ struct member {
 
     enum role role;
     uint64_t role_ns;
+    uint64_t ballot;      /* that the role was campaigned for */
     uint64_t top_ballot;  /* the highest promise seen on a store */
     uint64_t vacant_ns;   /* since when nobody has led, or 0 */
     int leader;           /* or -1 */

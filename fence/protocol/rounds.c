@@ -220,7 +220,9 @@ static void count_round(struct member *member, struct member_store *store, struc
     bool settled =
         holdings_name(&written->holdings, store->holdings.accepted.stamp, store->holdings.ledger);
 
-    store->round.composed_ns = written->beat.composed_ns;
+    /* Peers do not heed a claim, so it earns no lease. */
+    if (written->beat.phase >= PHASE_JOINING)
+        store->round.composed_ns = written->beat.composed_ns;
     member->life.written[store - member->stores] = written->count;
     store->round.promised = written->beat.promised;
     store->round.accepted = written->holdings.accepted.stamp;

@@ -60,7 +60,10 @@ static bool serve_store(struct rig *rig, struct sectors *slots, struct event *ev
         if (!store->pending || store->hung)
             continue;
         store->pending = false;
-        if (store->writes && !store->failing) {
+        bool failing = store->failing || (store->takes_only_claims && store->writes &&
+                                          slot->beat.phase != PHASE_CLAIMING);
+
+        if (store->writes && !failing) {
             store->sectors[0][slot->count % 2] = *slot;
             store->torn[0][slot->count % 2] = false;
             store->write_count++;
@@ -70,7 +73,7 @@ static bool serve_store(struct rig *rig, struct sectors *slots, struct event *ev
                 slots[node].at[which] =
                     store->torn[node][which] ? NULL : &store->sectors[node][which];
         *event = (struct event){.kind = EVENT_STORE,
-                                .store = {i, store->failing ? STORE_IO_ERROR : STORE_OK, slots}};
+                                .store = {i, failing ? STORE_IO_ERROR : STORE_OK, slots}};
         return true;
     }
     return false;
@@ -172,7 +175,7 @@ void rig_join(struct rig *rig, unsigned roster_bits)
     rig->brief.listed.incarnation = rig->member.life.incarnation;
     rig->brief.listed.member = true;
     rig_run(rig, INTERVAL);
-    assert_true(member_leased(&rig->member, rig->now_ns));
+    assert_int_equal(rig->member.life.phase, PHASE_MEMBER);
 }
 
 void rig_arm(struct rig *rig)

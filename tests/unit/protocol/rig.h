@@ -15,6 +15,7 @@ struct rig_store {
     struct slot sectors[RIG_NODES][2];
     bool torn[RIG_NODES][2];
     bool hung, failing;
+    bool takes_only_claims;
     bool pending, writes;
     unsigned write_count;
 };

@@ -223,6 +223,29 @@ static void a_rolled_back_store_counts_again_once_every_member_writes_there(void
     assert_int_equal(rig->member.stores[0].fault, STORE_OK);
 }
 
+static void its_own_higher_promise_on_a_late_store_ends_a_campaign(void **state)
+{
+    struct rig *rig = rig_new(3);
+
+    rig->stores[2].sectors[0][1].beat.promised = 3 << 8;
+    rig->stores[2].failing = true;
+    rig_join(rig, 7);
+    rig->writing[1] = false;
+    rig_run(rig, 6 * INTERVAL);
+    assert_int_equal(rig->member.role, ROLE_ADOPTING);
+
+    /* A rival commits under a ballot between the two, unseen. */
+    struct head rival = rig_head(2 << 8 | 2, 5, 5);
+    rig->stores[0].hung = rig->stores[1].hung = true;
+    rig->peers[2].promised = rival.stamp.ballot;
+    rig_peer_writes(rig, 2, &rival);
+    rig->stores[2].failing = false;
+    rig_run(rig, INTERVAL);
+    rig->stores[0].hung = rig->stores[1].hung = false;
+    rig_run(rig, 2 * INTERVAL);
+    assert_true(stamp_equal(rig->member.adopt.stamp, rival.stamp));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -239,6 +262,7 @@ int main(void)
         cmocka_unit_test(a_newcomer_on_a_clone_of_the_disk_does_not_join),
         cmocka_unit_test(an_old_copy_of_the_disk_gives_a_restarted_member_no_lease),
         cmocka_unit_test(a_rolled_back_store_counts_again_once_every_member_writes_there),
+        cmocka_unit_test(its_own_higher_promise_on_a_late_store_ends_a_campaign),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -181,6 +181,18 @@ static void a_restart_past_the_last_legal_pet_does_not_pet(void **state)
     assert_int_not_equal(rig->fenced_ns, 0);
 }
 
+static void the_rounds_of_a_claim_earn_no_lease(void **state)
+{
+    struct rig *rig = rig_new(1);
+
+    rig->stores[0].takes_only_claims = true;
+    rig_join(rig, 7);
+    assert_false(member_leased(&rig->member, rig->now_ns));
+    rig->stores[0].takes_only_claims = false;
+    rig_run(rig, 2 * INTERVAL);
+    assert_true(member_leased(&rig->member, rig->now_ns));
+}
+
 static void timing_follows_the_watchdog(void **state)
 {
     assert_int_equal(timing_default_watchdog_s(5 * SECOND_NS), 3);
@@ -208,6 +220,7 @@ int main(void)
         cmocka_unit_test(an_order_resets_even_an_idle_node),
         cmocka_unit_test(a_restart_continues_the_incarnation_and_stays_armed),
         cmocka_unit_test(a_restart_past_the_last_legal_pet_does_not_pet),
+        cmocka_unit_test(the_rounds_of_a_claim_earn_no_lease),
         cmocka_unit_test(timing_follows_the_watchdog),
     };
 
