@@ -3,6 +3,7 @@ fuzz_targets = {
   'cluster-file': [config],
   'packet': [packet],
   'request': [varlink],
+  'scenario': [simulator],
   'slot': [store],
 }
 

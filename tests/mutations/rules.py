@@ -1,0 +1,142 @@
+"""Each rule of the protocol, and the edit that takes it out. White space in `old` matches any."""
+
+from dataclasses import dataclass
+
+_PROTOCOL = "fence/protocol/"
+
+
+@dataclass(frozen=True)
+class Edit:
+    file: str
+    old: str
+    new: str
+
+
+def _edit(file: str, old: str, new: str) -> list[Edit]:
+    return [Edit(file if "/" in file else _PROTOCOL + file, old, new)]
+
+
+_SAME_ROSTER = (
+    _edit("peers.c", """|| !stamp_equal(vouch->roster_stamp,
+          member->life.committed.roster_stamp)""", "")
+    + _edit("lease.c", "|| !stamp_equal(vouch->roster_stamp, committed->roster_stamp)", ""))
+
+MUTATIONS: dict[str, list[Edit]] = {
+    # Slots and beats
+    "slot-newest-sector-counts": _edit(
+        "rounds.c", """const struct slot *slot = sectors_newest(&slots[node]);""",
+        "const struct slot *slot = slots[node].at[0] ? slots[node].at[0] : slots[node].at[1];"),
+    "slot-is-read-again-after-a-failed-write": _edit(
+        "rounds.c", "} else { store->writable = false;",
+        "} else { store->count += store->writes;"),
+    "round-reads-after-its-write": _edit(
+        "fencectl/simulate/io.c", "proceed(io, slot ? IO_WRITE : IO_READ);",
+        """const struct disk *disk = &machine->world->disks[store];
+        io->front = must_have(malloc(disk->node_count * sizeof(*io->front)));
+        for (; io->slots_read < disk->node_count; io->slots_read++)
+            io->front[io->slots_read] = disk->slots[io->slots_read];
+        if (slot) {
+            io->front[io->node].sectors[slot->count % 2] = *slot;
+            io->front[io->node].valid[slot->count % 2] = true;
+        }
+        proceed(io, slot ? IO_WRITE : IO_READ);"""),
+    "accepted-stamp-comes-with-its-roster": _edit(
+        "lease.c", "nodeset_has(&highest.roster,", "nodeset_has(&member->life.committed.roster,"),
+    "committed-stamp-comes-with-its-roster": _edit(
+        "life.c", "life->committed = *head;",
+        """if (head == &member->brief.applied || head == &member->proposal)
+            life->committed = *head;
+        life->committed.stamp = head->stamp;"""),
+    "beats-are-ordered-by-incarnation-first": _edit(
+        "peers.c", "!beat_newer(beat, &peer->beat)", "beat->sequence <= peer->beat.sequence"),
+    "vouches-name-the-incarnation": (
+        _edit("peers.c", "vouch->incarnation != member->life.incarnation ||", "")
+        + _edit("peers.c", "peer->taken = *vouch;",
+                """peer->taken = *vouch;
+                peer->taken.incarnation = member->life.incarnation;""")),
+
+    # Incarnations
+    "roster-holds-each-members-timing": _edit(
+        "roster.c", "entry->timing = beat->timing;", "entry->timing = view->life.timing;"),
+    "incarnations-rise-across-boots": _edit(
+        "life.c", "MAX(life->incarnation, member->peers[setup->self].beat.incarnation)",
+        "life->incarnation"),
+    "new-incarnation-only-after-a-verified-stop": _edit(
+        "life.c", "if (!member->life.busy && reason != FENCE_ORDERED)",
+        "if (reason != FENCE_ORDERED)"),
+    "claim-earns-no-lease": _edit("rounds.c", "if (written->beat.phase >= PHASE_JOINING)", ""),
+    "ended-lease-is-not-renewed": _edit("member.c", "lease_check_end(member, effects);", ""),
+
+    # The ledger
+    "leader-adopts-the-highest-accepted": _edit(
+        "election.c", "head_raise(&adopt, &store->answer.highest);", ""),
+    "adopted-ledger-is-committed-again": _edit(
+        "election.c", "member->adopt = adopt;",
+        """member->adopt = adopt;
+        life_learn_committed(member, &adopt, effects);"""),
+    "outsiders-do-not-propose": _edit(
+        "election.c", "nodeset_count(&head->roster) < 2", "true"),
+    "right-to-propose-is-tested-at-every-proposal": _edit(
+        "election.c", "nodeset_count(&head->roster) < 2",
+        "nodeset_count(&head->roster) < 2 || member->role != ROLE_FOLLOWER"),
+    "boot-carries-the-promise-forward": (
+        _edit("life.c", "member->life.promised = MAX(member->life.promised, slot->beat.promised);",
+              "")
+        + _edit("rounds.c", "member->top_ballot = MAX(member->top_ballot, slot->beat.promised);",
+                """if (node != self)
+                    member->top_ballot = MAX(member->top_ballot, slot->beat.promised);""")),
+    "boot-carries-the-accepted-ledger-forward": _edit(
+        "rounds.c", "store->holdings = slot->holdings;", ""),
+    "own-higher-promise-ends-a-campaign": _edit(
+        "election.c", """member->top_ballot > member->ballot ||
+        member->life.committed.stamp.ballot > member->ballot""",
+        """member->top_ballot > member->life.promised ||
+        member->life.committed.stamp.ballot > member->life.promised"""),
+    "named-bank-is-never-overwritten": _edit(
+        "replica_write.c", "other_bank_free(store, slot, view->life.promised)",
+        "other_bank_free(store, slot, 0) || true"),
+
+    # Vouches
+    "vouches-need-two-members": (
+        _edit("lease.c", "|| nodeset_count(&committed->roster) < 2", "")
+        + _edit("member.c", "lease_renew_by_stores(member, effects);",
+                """lease_renew_by_stores(member, effects);
+                lease_renew_by_vouches(member, effects);""")),
+    "vouches-are-under-the-same-roster": _SAME_ROSTER,
+    "only-a-member-vouches": _edit(
+        "lease.c", "admitted && nodeset_has(&life->committed.roster, member->setup.self) &&",
+        "(admitted || true) &&"),
+    "proposer-gives-no-vouches": _edit(
+        "member.c", "if (lease_may_vouch(member) &&",
+        """if (member->life.admitted.version &&
+            nodeset_has(&member->life.committed.roster, member->setup.self) &&"""),
+    "proposer-uses-no-vouches": _edit(
+        "lease.c", "|| !lease_may_vouch(member)",
+        "|| !nodeset_has(&committed->roster, member->setup.self)"),
+
+    # The watchdog
+    "stall-makes-no-late-pet": _edit(
+        "pet.c", "effects->last_legal_ns = last_legal_ns;", "effects->last_legal_ns = NEVER;"),
+    "opening-and-setting-are-pets": _edit(
+        "pet.c", "act(member, WATCHDOG_ARM, life->pet_until_ns, effects);",
+        "act(member, WATCHDOG_ARM, NEVER, effects);"),
+    "closing-is-a-pet": _edit("timing.c", "(kept ? period_ns : 2 * period_ns)", "period_ns"),
+
+    # Eviction
+    "silence-counts-from-own-admission": _edit("life.c", "peers_restart_silence(member);", ""),
+    "beats-on-the-network-end-silence": _edit(
+        "peers.c", "see_beat(member, beat, effects);",
+        """uint64_t heard_ns = peer->heard_ns;
+        see_beat(member, beat, effects);
+        peer->heard_ns = heard_ns;"""),
+    "committing-round-ends-silence": _edit(
+        "peers.c", "peer->heard_ns = member->now_ns;",
+        """if (member->role == ROLE_FOLLOWER ||
+            !stamp_before(member->life.committed.stamp, member->proposal.stamp))
+            peer->heard_ns = member->now_ns;"""),
+    "outsider-counts-from-its-commit": _edit(
+        "election.c", "inside ? peer->heard_ns : member->now_ns", "peer->heard_ns"),
+    "boot-watches-for-a-twin": _edit(
+        "life.c", "return MAX(timing_proof_wait_ns(&earlier->timing), listening_ns);",
+        "return 0;"),
+}
