@@ -159,6 +159,7 @@ static void step(struct machine *machine, const struct event *event)
     uint64_t proposed = member->proposal.stamp.version;
 
     world_count(machine->world, TALLY_MEMBER_STEPS);
+    daemon->beat_thread.step_ns = machine->world->now_ns;
     member_step(member, event, machine_clock_ns(machine), &daemon->effects);
     see_life(machine, member);
     if (member->role != role)

@@ -43,8 +43,9 @@ struct io {
     unsigned store, node;
     enum io_stage stage;
     bool parked;
-    bool orphan;            /* its daemon is dead */
-    bool holds_store;       /* and the next daemon must wait for it */
+    bool orphan;      /* its daemon is dead */
+    bool holds_store; /* and the next daemon must wait for it */
+    uint64_t decided_ns;
     uint64_t drop_after_ns; /* once its machine is off; until then NEVER */
     uint64_t slot_writes;   /* of a ghost: it cannot land once another write has */
     enum store_fault fault;
@@ -73,7 +74,7 @@ void disk_read_bank(struct io *io);
 /* io.c: the way there */
 /* With no slot to write, it only reads. */
 void disk_begin_round(struct machine *machine, unsigned store, const struct slot *slot);
-void disk_begin_transfer(void *machine, const struct transfer *transfer);
+void disk_begin_transfer(void *context, const struct transfer *transfer);
 void disk_lose_daemon(struct machine *machine);
 void disk_lose_machine(struct machine *machine);
 void disk_discard_ios(struct machine *machine);

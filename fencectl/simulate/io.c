@@ -72,6 +72,7 @@ void disk_begin_round(struct machine *machine, unsigned store, const struct slot
 {
     struct io *io = make_io(machine, store);
 
+    io->decided_ns = machine->daemon->beat_thread.step_ns;
     if (slot)
         io->slot = *slot;
     proceed(io, slot ? IO_WRITE : IO_READ);
@@ -93,6 +94,7 @@ void disk_begin_transfer(void *context, const struct transfer *transfer)
     struct io *io = make_io(machine, transfer->store);
 
     io->is_transfer = true;
+    io->decided_ns = machine->daemon->manager_thread.step_ns;
     io->transfer = *transfer;
     io->transfer.data = NULL;
     if (transfer->data)
@@ -148,6 +150,7 @@ static void leave_ghost(const struct io *io)
 
     ghost->stage = IO_GHOST;
     ghost->orphan = true;
+    ghost->decided_ns = io->decided_ns;
     ghost->drop_after_ns = io->drop_after_ns;
     ghost->slot = io->slot;
     ghost->slot_writes = world->disks[io->store].areas[io->node].slot_writes;
@@ -273,6 +276,9 @@ static void advance(void *subject, uint64_t tag)
             drop(io);
     } else if (io->orphan && !writes(io)) {
         drop(io);
+    } else if (writes(io) && twin_overtook(io)) {
+        world_count(world, TALLY_TWIN_WRITES_KEPT_OUT);
+        finish(io, STORE_IO_ERROR);
     } else if (io->drop_after_ns != NEVER) {
         advance_dead_machine(io);
     } else if (!io->orphan && machine->orphan_writes[io->store] > 0) {

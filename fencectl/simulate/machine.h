@@ -43,6 +43,7 @@ struct thread {
     uint64_t wake_ns;  /* what it asked for, on its own clock */
     uint64_t timer_ns; /* what is on the agenda, or NEVER */
     uint64_t timer;    /* that appointment's tag */
+    uint64_t step_ns;  /* when the step in hand began */
     unsigned spins;    /* steps in a row that asked to be woken at once */
 };
 
@@ -112,7 +113,8 @@ struct machine {
     char name[NAME_SIZE + 8];
 
     bool on;
-    bool hung; /* its kernel runs services, but will never run the daemon again */
+    bool on_vouches; /* its lease rests on them alone */
+    bool hung;       /* its kernel runs services, but will never run the daemon again */
     uint64_t boot_serial;
     struct id boot;
     uint64_t booted_ns, clock_at_boot_ns;
@@ -150,7 +152,7 @@ struct machine {
     uint64_t proven;     /* the highest incarnation of this boot that the ledger calls dead */
     uint64_t *missed_ns; /* by sender: when a packet from it was last lost or held up */
     uint64_t on_stores_ns, store_gap_ns;
-    bool on_vouches;
+    uint64_t joined_ns; /* when it last finished claiming its slot */
 
     char *journal; /* kept only for scenarios */
     size_t journal_size;

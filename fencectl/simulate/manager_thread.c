@@ -84,6 +84,7 @@ static void look(struct machine *machine)
         .links = {links, machine->unplugged_ns > machine->world->now_ns ? 0 : links},
         .leave = daemon->leaving,
     };
+    daemon->manager_thread.step_ns = machine->world->now_ns;
     daemon->manager_thread.point = POINT_DECIDE;
     if (!daemon_trapped(machine, POINT_DECIDE))
         return;

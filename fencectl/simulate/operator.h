@@ -23,7 +23,7 @@ struct errand {
  */
 struct errand *errand_begin(struct machine *machine, struct request *request);
 void errand_withdraw(struct errand *errand);
-void errand_reply(void *machine, uint64_t id, enum reply_kind kind, const char *message);
+void errand_reply(void *context, uint64_t id, enum reply_kind kind, const char *message);
 /* The newest that is open, or NULL. */
 const struct errand *errand_open(const struct world *world);
 void errands_lose_daemon(struct machine *machine);

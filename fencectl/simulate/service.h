@@ -30,7 +30,7 @@ struct services {
 
 /* Makes it, if it is new. */
 struct pretended_service *service_named(struct world *world, const char *name);
-void service_begin_operation(void *machine, const struct operation *operation);
+void service_begin_operation(void *context, const struct operation *operation);
 /* A resource that is up there stops by itself. */
 void service_collapse(struct machine *machine);
 /* One that the cluster answers for and that is present there, or NULL. */

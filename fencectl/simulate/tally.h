@@ -41,7 +41,8 @@
     X(FENCES, "acknowledged fences")                                             \
     X(TWINS, "twins booted")                                                     \
     X(TWINS_SEEN, "daemons that found a twin")                                   \
-    X(TWINS_KEPT_OUT, "undetectable twins switched off")
+    X(TWINS_KEPT_OUT, "undetectable twins switched off")                         \
+    X(TWIN_WRITES_KEPT_OUT, "writes dropped because a twin had taken the slot")
 
 #define TALLY_NAME(name, text) TALLY_##name,
 enum tally {

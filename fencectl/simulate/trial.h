@@ -64,8 +64,8 @@ void trial_heal(struct trial *trial);
 /* chaos.c */
 void chaos_run(struct trial *trial);
 /* Actions: each brings a machine or its daemon back, unless its serial has moved on. */
-void chaos_boot(void *machine, uint64_t boot_serial);
-void chaos_start_daemon(void *machine, uint64_t daemon_serial);
+void chaos_boot(void *subject, uint64_t boot_serial);
+void chaos_start_daemon(void *subject, uint64_t daemon_serial);
 
 /* faults.c */
 uint64_t faults_choose_kinds(struct dice *dice);

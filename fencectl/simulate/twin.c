@@ -1,9 +1,12 @@
-/* The one kind of twin that is outside the promise.
+/* The two situations with a twin that are outside the promise.
  *
  * A member can keep its lease by vouches while none of the members reaches the stores. A second
  * machine of its name that reaches the stores, and hears none of the other members, then sees just
  * what it would see after a power cut of the whole cluster. It is switched off as it ends its
- * watch. This is judged by the faults, and not by what the machine made of them. */
+ * watch. This is judged by the faults, and not by what the machine made of them.
+ *
+ * No write may land after a later write to the same slot. One machine sees to that by itself, but
+ * it cannot recall a write that hung until its twin had claimed the slot. That write fails. */
 #include "fencectl/simulate/world.h"
 
 static uint64_t gap_ns(const struct world *world)
@@ -68,4 +71,11 @@ void twin_note_claim(struct machine *machine)
 
     if (twin && hidden(twin, machine))
         world_after(machine->world, 0, switch_off, machine, machine->boot_serial);
+}
+
+bool twin_overtook(const struct io *io)
+{
+    const struct machine *twin = machine_twin(io->machine);
+
+    return twin && twin->joined_ns > io->decided_ns;
 }

@@ -29,7 +29,7 @@ void witness_clear(struct witness *witness);
 const struct version *witness_tip(const struct world *world);
 /* One that has been applied somewhere. */
 const struct ledger *witness_ledger(const struct world *world, struct stamp stamp);
-void witness_draft(struct machine *machine, const struct ledger *draft, struct stamp parent);
+void witness_draft(struct machine *machine, const struct ledger *draft, struct stamp extends);
 void witness_committed(struct machine *machine, const struct head *head);
 void witness_applied(struct machine *machine, const struct ledger *applied);
 void witness_acknowledged(const struct errand *errand);
@@ -51,3 +51,5 @@ void witness_unarmed(struct machine *machine, const char *deed);
 void twin_note_write(struct machine *machine, unsigned store);
 /* The machine has ended its watch. It is switched off if its twin was hidden from it. */
 void twin_note_claim(struct machine *machine);
+/* Whether the other machine of that name has claimed the slot since the write was decided on. */
+bool twin_overtook(const struct io *io);

@@ -44,6 +44,8 @@ void witness_life(struct machine *machine, const struct life *life)
         witness_committed(machine, &life->committed);
     if (life->lease_until_ns > before->lease_until_ns)
         check_renewal(machine, life);
+    if (life->phase == PHASE_JOINING && before->phase != PHASE_JOINING)
+        machine->joined_ns = machine->world->now_ns;
     if (life->incarnation != before->incarnation ||
         (life->phase == PHASE_LEFT && before->phase != PHASE_LEFT)) {
         const struct pretended_service *service = service_on(machine);

@@ -95,7 +95,7 @@ struct world {
 /* Formats fresh stores of that size; every machine is off. Returns 0, or -errno for a cluster file
  * that will not do. */
 int world_new(const char *file_name, const char *text, size_t size, uint64_t store_size,
-              uint64_t seed, struct world **world, struct error *error);
+              uint64_t seed, struct world **made, struct error *error);
 void world_free(struct world *world);
 
 static inline void world_freep(struct world **world)

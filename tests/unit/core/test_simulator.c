@@ -1,0 +1,209 @@
+#include "tests/unit/test.h"
+
+#include "fencectl/simulate/play.h"
+#include "fencectl/simulate/trial.h"
+
+#define RUNNING "boot all\nexpect node gamma online\nexpect web started alpha\n"
+
+static const char cluster[] = "[cluster]\nname = test\ntimeout = 2s\nrejoin_grace = 1s\n"
+                              "[store lun1]\npath = auto\n"
+                              "[node alpha]\n[node beta]\n[node gamma]\n"
+                              "[service web]\nnode = alpha\ncommand = /bin/true\n";
+
+struct run {
+    struct world *world;
+    int status;
+    struct error error;
+};
+
+static void run_clear(struct run *run)
+{
+    world_free(run->world);
+}
+
+static struct run play(const char *text)
+{
+    CLEANUP(scenario_clear) struct scenario scenario = {0};
+    struct run run = {.status = 2};
+
+    assert_int_equal(
+        world_new("test.conf", cluster, strlen(cluster), 64 << 20, 1, &run.world, &run.error), 0);
+    if (scenario_parse("test", text, run.world->config, &scenario, &run.error) == 0)
+        run.status = play_scenario(run.world, &scenario, &run.error);
+    return run;
+}
+
+static void assert_outcome(const char *text, int status, const char *reason)
+{
+    CLEANUP(run_clear) struct run run = play(text);
+
+    assert_contains(run.error.message, reason);
+    if (run.status != status)
+        fail_msg("status %d: %s", run.status, run.error.message);
+}
+
+static void mistakes_are_refused_with_their_line(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"boot alpha\n\nbot beta", "test:3: unknown verb 'bot'; did you mean 'boot'?"},
+        {"crash alpah", "did you mean 'alpha'?"},
+        {"cut alpha lun2", "did you mean 'lun1'?"},
+        {"check statsu a b", "did you mean 'check status'?"},
+        {"stall alpha", "usage: stall NODE DURATION"},
+        {"kill alpha beta", "usage: kill NODE"},
+        {"boot ,", "a node is missing"},
+        {"wait soon", "'soon' is not a duration"},
+        {"expect resets -1", "not a whole number"},
+        {"split alpha beta", "usage: split"},
+        {"split alpha /", "usage: split"},
+        {"split alpha / ALPHA", "named twice"},
+        {"fail web explode 1", "not one of start|stop|migrate"},
+        {"on alpha true", "does not work in the simulator"},
+        {"check output (", "bad pattern"},
+        {"alias beta leader", "is a node already"},
+        {"alias it owner", "take a service"},
+        {"boot alpha\ndisk stores file", "comes before every other verb"},
+        {"repeat 2\nrepeat 2\nend", "test:1: `repeat` without `end`"},
+        {"end", "`end` without `repeat`"},
+        {"rollback lun1", "there was no `snapshot lun1`"},
+        {"repeat 0\nalias it leader\nend\nboot it", "stands for no node yet"},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+        assert_outcome(cases[i][0], 2, cases[i][1]);
+}
+
+static void a_file_is_read_as_people_type_it(void **state)
+{
+    (void)state;
+    assert_outcome("\xef\xbb\xbf# Comment\r\n\tboot ALPHA, beta,gamma # all\r\n wait 1 s 500ms\r\n"
+                   "split alpha/beta gamma\r\nexpect  web started Alpha",
+                   0, "");
+}
+
+static void unmet_expectations_fail(void **state)
+{
+    (void)state;
+    assert_outcome("expect web started", 1, "no daemon answers");
+    assert_outcome(RUNNING "expect web started beta", 1, "says that web is started on alpha");
+    assert_outcome(RUNNING "expect node beta fenced", 1, "says that beta is online");
+    assert_outcome(RUNNING "kill alpha\nwait 5s\nexpect resets 0", 1, "alpha (watchdog)");
+    assert_outcome(RUNNING "crash alpha\ncheck reset alpha", 1, "was: none");
+    assert_outcome(RUNNING "check nowhere web", 1, "web runs on alpha");
+    assert_outcome(RUNNING "check status stores/lun1/state o", 1, "says that it is ok");
+}
+
+static void loops_nest_and_aliases_follow(void **state)
+{
+    (void)state;
+    assert_outcome(RUNNING "repeat 2\nrepeat 3\nalias it owner web\ncrash it\n"
+                           "expect node it fenced\nexpect web started\nboot it\n"
+                           "expect node it online\nend\nend\ncheck starts web 7",
+                   0, "");
+}
+
+static void failing_operations_are_retried_and_then_given_up(void **state)
+{
+    (void)state;
+    assert_outcome("fail web start 1\n" RUNNING "check starts web 2", 0, "");
+    assert_outcome("fail web start 9 alpha\nboot all\nexpect web started beta", 0, "");
+    assert_outcome("fail web start 9\nboot all\nexpect web error", 0, "");
+    assert_outcome(RUNNING "fail web stop 1\nshutdown alpha\nexpect web error", 0, "");
+}
+
+static void a_refused_command_does_not_end_the_scenario(void **state)
+{
+    (void)state;
+    assert_outcome(RUNNING "ctl fence alpha --already-off\ncheck exit 1\ncheck output is beating\n"
+                           "ctl apply missing.conf\ncheck exit 2\nctl dance\ncheck exit 2\n"
+                           "ctl status --json\ncheck output \"incarnation\": \\d+",
+                   0, "");
+}
+
+static void an_untrue_word_is_caught(void **state)
+{
+    (void)state;
+    assert_outcome("watchdog alpha rounds-up\n" RUNNING
+                   "stall alpha 10min\nctl fence alpha --already-off",
+                   1, "false proof (operator): alpha still runs web");
+}
+
+static void a_second_copy_is_caught(void **state)
+{
+    (void)state;
+    CLEANUP(run_clear) struct run run = play(RUNNING);
+
+    service_begin_operation(&run.world->machines[1],
+                            &(struct operation){.kind = OPERATION_START, .service = "web"});
+    assert_contains(run.world->failure.message, "two owners: web runs on alpha and on beta");
+}
+
+static void a_lost_commit_is_caught(void **state)
+{
+    (void)state;
+    assert_outcome("snapshot lun1\n" RUNNING "crash all\nrollback lun1\nboot beta\nwait 10s", 1,
+                   "two lines of ledgers");
+}
+
+static char *timeline_of(uint64_t seed, struct tallies *tallies)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    struct error failure;
+
+    assert_true(trial_run(seed, out, tallies, &failure));
+    fclose(out);
+    return text;
+}
+
+static void a_seed_replays_whether_or_not_it_is_printed(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= 50; seed++) {
+        struct tallies quiet = {0};
+        struct tallies printed = {0};
+        struct error failure;
+        CLEANUP(freep) char *first = timeline_of(seed, &printed);
+
+        assert_true(trial_run(seed, NULL, &quiet, &failure));
+        assert_memory_equal(&quiet, &printed, sizeof(quiet));
+
+        CLEANUP(freep) char *second = timeline_of(seed, &printed);
+
+        assert_string_equal(first, second);
+    }
+}
+
+static void random_runs_reach_what_they_are_for(void **state)
+{
+    (void)state;
+    struct tallies tallies = {0};
+    struct error failure;
+
+    for (uint64_t seed = 1; seed <= 1000; seed++)
+        assert_true(trial_run(seed, NULL, &tallies, &failure));
+    for (unsigned i = 0; i < TALLY_TWINS_KEPT_OUT; i++)
+        if (tallies.of[i] == 0)
+            fail_msg("tally %u was never reached", i);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(mistakes_are_refused_with_their_line),
+        cmocka_unit_test(a_file_is_read_as_people_type_it),
+        cmocka_unit_test(unmet_expectations_fail),
+        cmocka_unit_test(loops_nest_and_aliases_follow),
+        cmocka_unit_test(failing_operations_are_retried_and_then_given_up),
+        cmocka_unit_test(a_refused_command_does_not_end_the_scenario),
+        cmocka_unit_test(an_untrue_word_is_caught),
+        cmocka_unit_test(a_second_copy_is_caught),
+        cmocka_unit_test(a_lost_commit_is_caught),
+        cmocka_unit_test(a_seed_replays_whether_or_not_it_is_printed),
+        cmocka_unit_test(random_runs_reach_what_they_are_for),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
