@@ -213,7 +213,7 @@ int agent_step(struct agent *agent, const struct agent_input *input, struct tabl
 
     output->idle = !tally.active && !tally.unverified;
     output->wants_arming = tally.active || tally.risky || (tally.unverified && was_armed) ||
-                           (input->config->always_armed && !input->leaving);
+                           (input->config->always_armed && !input->leaving && !input->orphaned);
     output->wake_ns = agent->context.wake_ns;
     /* Protection counts only once it has been asked for, so look again at once. */
     if (output->wants_arming && !agent->wants_arming && input->protected)
