@@ -140,8 +140,17 @@ static void listen_for_beats(const struct core *core, struct ticket *ticket,
     const char *name = core_node_name(core, node);
 
     /* A beat that was already on its way when the power went does not count. */
-    if (beat_since(view, node, ticket->made_ns + 2 * view->setup.interval_ns)) {
+    uint64_t off_ns = ticket->made_ns + 2 * view->setup.interval_ns;
+
+    if (beat_since(view, node, off_ns)) {
         TELL(core, ticket, REPLY_REFUSED, "%s is not off: it is beating", name);
+    } else if (view->peers[node].seen_ns > off_ns) {
+        TELL(core, ticket, REPLY_REFUSED,
+             "the stores answered too late to show that %s has not booted since. If it is still "
+             "off, say so again",
+             name);
+    } else if (ticket->stage == STAGE_QUEUED) {
+        return;
     } else if (view->answered_ns < ticket->made_ns + view->setup.timeout_ns / 2 ||
                !core->config_generation) {
         TELL(core, ticket, REPLY_PROGRESS, "checking that %s does not beat", name);
@@ -255,7 +264,7 @@ static int advance(struct core *core, struct ticket *ticket, const struct core_i
 {
     int r = 0;
 
-    if (ticket->stage == STAGE_LISTENING)
+    if (ticket->request.kind == REQUEST_ALREADY_OFF && ticket->stage <= STAGE_QUEUED)
         listen_for_beats(core, ticket, input->view);
     if (ticket->stage == STAGE_QUEUED)
         r = ask(core, ticket, input);

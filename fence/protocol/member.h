@@ -195,6 +195,7 @@ struct peer_slot {
 struct peer {
     struct beat beat;   /* the newest; in our own entry, the newest of an earlier life or a twin */
     uint64_t heard_ns;  /* silence counts from here */
+    uint64_t seen_ns;   /* when that beat was first seen, or 0 */
     uint64_t moved_ns;  /* when one beat was last seen to follow another, or 0 */
     uint64_t wrote_ns;  /* when its slot last changed */
     uint64_t proof_ns;  /* for the leader: where the wait for this node's proof starts */

@@ -32,7 +32,7 @@ static void see_beat(struct member *member, const struct beat *beat, struct effe
             member->watch_from_ns = member->now_ns;
     }
     peer->beat = *beat;
-    peer->heard_ns = member->now_ns;
+    peer->heard_ns = peer->seen_ns = member->now_ns;
 }
 
 void peers_see_slot(struct member *member, unsigned store, const struct slot *slot,
