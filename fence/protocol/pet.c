@@ -73,6 +73,9 @@ void pet_see_result(struct member *member, const struct event *event)
         member->watchdog = event->watchdog.done ? WATCHDOG_ARMED : WATCHDOG_STOPPED;
     else
         member->watchdog = event->watchdog.done ? WATCHDOG_STOPPED : WATCHDOG_UNSTOPPABLE;
+    /* A refused stop was no pet, and after a restart the last may be nearly a period ago. */
+    if (member->watchdog == WATCHDOG_UNSTOPPABLE)
+        member->petted_ns = 0;
 }
 
 uint64_t pet_wake_ns(const struct member *member)
