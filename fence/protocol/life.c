@@ -27,6 +27,13 @@ static void forget_incarnation(struct member *member, struct effects *effects)
         member->stores[store].round.streak = 0;
 }
 
+static void watch_again(struct member *member, struct effects *effects)
+{
+    forget_incarnation(member, effects);
+    member->watch_from_ns = member->now_ns;
+    enter(member, PHASE_WATCHING, effects);
+}
+
 static void claim(struct member *member, struct effects *effects)
 {
     const struct member_setup *setup = &member->setup;
@@ -35,6 +42,7 @@ static void claim(struct member *member, struct effects *effects)
     forget_incarnation(member, effects);
     life->incarnation = MAX(life->incarnation, member->peers[setup->self].beat.incarnation) + 1;
     life->sequence = member->report_generation = 0;
+    member->claimed_ns = member->now_ns;
     life->watchdog = member->brief.composed_ns ? member->brief.watchdog : life->watchdog;
     life->timing = (struct timing){
         .timeout_ns = setup->timeout_ns,
@@ -47,12 +55,14 @@ static void claim(struct member *member, struct effects *effects)
 
 void life_end(struct member *member, enum fence_reason reason, struct effects *effects)
 {
-    if (!member->life.busy && reason != FENCE_ORDERED) {
+    if (member->life.busy || reason == FENCE_ORDERED) {
+        member->life.fence_reason = reason;
+        enter(member, PHASE_FENCED, effects);
+    } else if (reason == FENCE_LEASE_ENDED) {
+        watch_again(member, effects); /* a twin may have found the slot still, and taken it */
+    } else {
         claim(member, effects);
-        return;
     }
-    member->life.fence_reason = reason;
-    enter(member, PHASE_FENCED, effects);
 }
 
 void life_learn_committed(struct member *member, const struct head *head, struct effects *effects)
@@ -87,11 +97,9 @@ void life_see_own_slot(struct member *member, const struct slot *slot, bool chan
 void life_see_twin(struct member *member, struct effects *effects)
 {
     member->twin_ns = member->now_ns;
-    if (member->life.phase != PHASE_CLAIMING && member->life.phase != PHASE_JOINING)
-        return;
-    forget_incarnation(member, effects);
-    member->watch_from_ns = member->now_ns;
-    enter(member, PHASE_WATCHING, effects);
+    if (member->life.phase == PHASE_CLAIMING || member->life.phase == PHASE_JOINING ||
+        member->life.phase == PHASE_LEFT)
+        watch_again(member, effects);
 }
 
 static void finish_reading(struct member *member, struct effects *effects)
@@ -178,8 +186,17 @@ static void follow_brief(struct member *member, struct effects *effects)
         admit(member, effects);
 }
 
+/* Without a lease, only a slot that keeps moving holds off a twin. */
+static bool slot_went_still(const struct member *member)
+{
+    return (member->life.phase == PHASE_CLAIMING || member->life.phase == PHASE_JOINING) &&
+           member->now_ns >= MAX(member->round_ns, member->claimed_ns) + member->setup.timeout_ns;
+}
+
 void life_advance(struct member *member, struct effects *effects)
 {
+    if (slot_went_still(member))
+        watch_again(member, effects);
     switch (member->life.phase) {
     case PHASE_READING:
         finish_reading(member, effects);

@@ -16,8 +16,8 @@ void member_init(struct member *member, const struct member_setup *setup, const 
         return;
     }
     member->life = *saved;
-    member->joining_ns = now_ns;
-    if (saved->phase == PHASE_LEFT || saved->phase == PHASE_WATCHING)
+    /* Only a lease shows that no twin has taken the slot while there was no daemon. */
+    if (saved->phase != PHASE_MEMBER && saved->phase != PHASE_FENCED)
         member->life.phase = PHASE_READING;
 }
 

@@ -226,7 +226,7 @@ struct member {
 
     uint64_t watch_from_ns;
     uint64_t twin_ns; /* when a twin last showed, or 0 */
-    uint64_t joining_ns;
+    uint64_t claimed_ns, joining_ns;
 
     enum watchdog_state watchdog;
     uint64_t armed_for; /* the brief's arm_request, once met */
