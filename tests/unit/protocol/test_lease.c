@@ -128,12 +128,13 @@ static void an_idle_node_takes_a_new_incarnation_and_cannot_arm_the_old(void **s
     rig->stores[0].hung = true;
     rig_run(rig, 2 * TIMEOUT);
     assert_int_equal(rig->fenced_ns, 0);
-    assert_int_equal(rig->member.life.incarnation, 2);
+    assert_int_equal(rig->member.life.phase, PHASE_WATCHING);
 
     rig->brief.arm_request = rig->brief.arm_incarnation = 1;
     rig->stores[0].hung = false;
     rig_run(rig, TIMEOUT);
     assert_false(rig->watchdog_runs);
+    assert_int_equal(rig->member.life.incarnation, 2);
     assert_int_equal(rig->member.life.phase, PHASE_JOINING);
 }
 
