@@ -50,6 +50,9 @@ static void claim(struct member *member, struct effects *effects)
             timing_reset_after_ns(setup->timeout_ns, life->watchdog.period_ns, life->watchdog.kept),
         .margin_ns = setup->margin_ns,
     };
+    /* The close can come while the watchdog is already late, and it can then be late again. */
+    if (life->watchdog.period_ns && !life->watchdog.kept)
+        life->timing.reset_after_ns += setup->margin_ns;
     enter(member, PHASE_CLAIMING, effects);
 }
 
