@@ -76,8 +76,15 @@ uint64_t lease_end_ns(const struct member *member)
 
     if (life->phase != PHASE_MEMBER)
         return NEVER;
-    return life->lease_until_ns ? life->lease_until_ns
-                                : life->admitted_ns + life->timing.timeout_ns;
+    if (!life->lease_until_ns)
+        return life->admitted_ns + life->timing.timeout_ns;
+    if (!life->busy)
+        return life->lease_until_ns;
+
+    /* Just ahead of the watchdog, which would end the node without a word of why. */
+    uint64_t ahead_ns = life->pet_until_ns + life->watchdog.period_ns -
+                        2 * timing_slack_ns(member->setup.interval_ns);
+    return MIN(life->lease_until_ns, ahead_ns);
 }
 
 void lease_check_end(struct member *member, struct effects *effects)

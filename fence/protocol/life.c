@@ -44,15 +44,8 @@ static void claim(struct member *member, struct effects *effects)
     life->sequence = member->report_generation = 0;
     member->claimed_ns = member->now_ns;
     life->watchdog = member->brief.composed_ns ? member->brief.watchdog : life->watchdog;
-    life->timing = (struct timing){
-        .timeout_ns = setup->timeout_ns,
-        .reset_after_ns =
-            timing_reset_after_ns(setup->timeout_ns, life->watchdog.period_ns, life->watchdog.kept),
-        .margin_ns = setup->margin_ns,
-    };
-    /* The close can come while the watchdog is already late, and it can then be late again. */
-    if (life->watchdog.period_ns && !life->watchdog.kept)
-        life->timing.reset_after_ns += setup->margin_ns;
+    life->timing = timing_declare(setup->timeout_ns, setup->margin_ns, life->watchdog.period_ns,
+                                  life->watchdog.kept);
     enter(member, PHASE_CLAIMING, effects);
 }
 

@@ -4,12 +4,9 @@
  * earned its lease. An idle node stops the watchdog, or pets it freely if it cannot. */
 #include "fence/protocol/member_parts.h"
 
-/* The last pet comes this long before the limit, since timers wake late. */
 static uint64_t last_pet_ns(const struct member *member)
 {
-    uint64_t slack_ns = MIN(member->setup.interval_ns / 8, 10 * MILLISECOND_NS);
-
-    return elapsed_ns(slack_ns, member->life.pet_until_ns);
+    return elapsed_ns(timing_slack_ns(member->setup.interval_ns), member->life.pet_until_ns);
 }
 
 static void follow_brief(struct member *member, struct effects *effects)

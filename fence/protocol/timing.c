@@ -1,8 +1,8 @@
 /* With the defaults (timeout 5 s, so margin 0.5 s, watchdog 3 s, a beat every 0.25 s):
  *
  *   0 s    X composes the last beat that will earn its lease; peers hear it at 0 s or later
- *   2 s    X's last legal pet
- *   5 s    X's lease ends and it fences itself; if it cannot, its watchdog fires
+ *   2 s    X's last legal pet, made 10 ms early
+ *   5 s    X's lease ends. It fenced itself 20 ms ago, or its watchdog fired 10 ms ago
  *   5 s    the leader, having heard nothing for the timeout, evicts X
  *   5.51 s the leader commits the proof, and X's services start elsewhere
  */
@@ -45,9 +45,19 @@ uint64_t timing_pet_window_ns(uint64_t timeout_ns, uint64_t period_ns)
     return MAX(elapsed_ns(period_ns, timeout_ns), timeout_ns * 4 / 10);
 }
 
-uint64_t timing_reset_after_ns(uint64_t timeout_ns, uint64_t period_ns, bool kept)
+struct timing timing_declare(uint64_t timeout_ns, uint64_t margin_ns, uint64_t period_ns, bool kept)
 {
-    return timing_pet_window_ns(timeout_ns, period_ns) + (kept ? period_ns : 2 * period_ns);
+    uint64_t reset_after_ns = timing_pet_window_ns(timeout_ns, period_ns) + period_ns;
+
+    /* The close can come while the watchdog is already late, and it can then be late again. */
+    if (period_ns && !kept)
+        reset_after_ns += period_ns + margin_ns;
+    return (struct timing){timeout_ns, reset_after_ns, margin_ns};
+}
+
+uint64_t timing_slack_ns(uint64_t interval_ns)
+{
+    return MIN(interval_ns / 8, 10 * MILLISECOND_NS);
 }
 
 uint64_t timing_proof_wait_ns(const struct timing *timing)

@@ -27,7 +27,11 @@ unsigned timing_default_watchdog_s(uint64_t timeout_ns);
 
 /* period_ns is the watchdog's worst case. If its descriptor is not kept beyond the daemon's
  * life, the close at the daemon's death is one more pet. */
-uint64_t timing_reset_after_ns(uint64_t timeout_ns, uint64_t period_ns, bool kept);
+struct timing timing_declare(uint64_t timeout_ns, uint64_t margin_ns, uint64_t period_ns,
+                             bool kept);
+
+/* How long before its limit the last pet is made, since timers wake late. */
+uint64_t timing_slack_ns(uint64_t interval_ns);
 
 /* How long after a beat was composed it still justifies a pet. */
 uint64_t timing_pet_window_ns(uint64_t timeout_ns, uint64_t period_ns);

@@ -314,6 +314,13 @@ static void find_watchdog(const struct blow *blow)
     victim->watchdog.terms.period_ns = victim->watchdog.real_period_ns = period_ns;
 }
 
+/* It still holds the descriptor: if not, no promise could be kept until the services were gone. */
+static void mute_holder(const struct blow *blow)
+{
+    TELL(blow->victim, "its watchdog's holder seems gone for %s", LASTS(blow));
+    extend(&blow->victim->holder_mute_ns, blow);
+}
+
 enum {
     KIND_CRASH,
     KIND_KILL,
@@ -345,6 +352,7 @@ static const struct {
     {apply, 25},
     {collapse, 10},
     {find_watchdog, 5},
+    {mute_holder, 8},
 };
 
 uint64_t faults_choose_kinds(struct dice *dice)

@@ -123,6 +123,7 @@ struct machine {
     struct watchdog_model watchdog, next_watchdog;
     bool watchdog_running, watchdog_open;
     uint64_t bite_ns, bite_check_ns;
+    uint64_t holder_mute_ns; /* until then the daemon takes its descriptor not to be kept */
 
     /* In /run. */
     bool had_daemon, has_life;

@@ -1,6 +1,14 @@
 /* The daemon's other thread: it takes the latest view, steps the core and hands over the brief. */
 #include "fencectl/simulate/world.h"
 
+static struct watchdog_terms terms_reported(const struct machine *machine)
+{
+    struct watchdog_terms terms = machine->watchdog.terms;
+
+    terms.kept &= machine->world->now_ns >= machine->holder_mute_ns;
+    return terms;
+}
+
 static void ring(void *subject, uint64_t tag)
 {
     struct machine *machine = subject;
@@ -80,7 +88,7 @@ static void look(struct machine *machine)
     daemon->input = (struct core_input){
         .now_ns = machine_clock_ns(machine),
         .view = daemon->view,
-        .watchdog = machine->watchdog.terms,
+        .watchdog = terms_reported(machine),
         .links = {links, machine->unplugged_ns > machine->world->now_ns ? 0 : links},
         .leave = daemon->leaving,
     };

@@ -62,8 +62,8 @@ MUTATIONS: dict[str, list[Edit]] = {
         "life.c", "MAX(life->incarnation, member->peers[setup->self].beat.incarnation)",
         "life->incarnation"),
     "new-incarnation-only-after-a-verified-stop": _edit(
-        "life.c", "if (!member->life.busy && reason != FENCE_ORDERED)",
-        "if (reason != FENCE_ORDERED)"),
+        "life.c", "if (member->life.busy || reason == FENCE_ORDERED)",
+        "if (reason == FENCE_ORDERED)"),
     "claim-earns-no-lease": _edit("rounds.c", "if (written->beat.phase >= PHASE_JOINING)", ""),
     "ended-lease-is-not-renewed": _edit("member.c", "lease_check_end(member, effects);", ""),
 
@@ -120,7 +120,7 @@ MUTATIONS: dict[str, list[Edit]] = {
     "opening-and-setting-are-pets": _edit(
         "pet.c", "act(member, WATCHDOG_ARM, life->pet_until_ns, effects);",
         "act(member, WATCHDOG_ARM, NEVER, effects);"),
-    "closing-is-a-pet": _edit("timing.c", "(kept ? period_ns : 2 * period_ns)", "period_ns"),
+    "closing-is-a-pet": _edit("timing.c", "period_ns && !kept", "false"),
 
     # Eviction
     "silence-counts-from-own-admission": _edit("life.c", "peers_restart_silence(member);", ""),

@@ -10,6 +10,7 @@
 #define RIG_NODES 3
 #define TIMEOUT (2000 * MS)
 #define INTERVAL (100 * MS)
+#define FENCE_LEAD (20 * MS) /* how long before its lease ends a node fences itself */
 
 struct rig_store {
     struct slot sectors[RIG_NODES][2];

@@ -204,7 +204,7 @@ static void an_old_copy_of_the_disk_gives_a_restarted_member_no_lease(void **sta
         rig_restart(rig);
         rig_run(rig, TIMEOUT / 2);
     }
-    assert_int_equal(rig->fenced_ns, until_ns);
+    assert_int_equal(rig->fenced_ns, until_ns - FENCE_LEAD);
 }
 
 static void a_rolled_back_store_counts_again_once_every_member_writes_there(void **state)

@@ -18,7 +18,7 @@ static void cut_off_it_pets_to_the_limit_and_fences_at_the_timeout(void **state)
 
     rig->stores[0].hung = true;
     rig_run(rig, 2 * TIMEOUT);
-    assert_int_equal(rig->fenced_ns, last_beat_ns + TIMEOUT);
+    assert_int_equal(rig->fenced_ns, last_beat_ns + TIMEOUT - FENCE_LEAD);
     assert_int_equal(rig->petted_ns, last_beat_ns + 990 * MS);
     assert_int_equal(rig->member.life.fence_reason, FENCE_LEASE_ENDED);
 }
@@ -97,7 +97,7 @@ static void a_replayed_vouch_gains_nothing(void **state)
         rig_peer_sends(rig, 1, vouch);
         rig_run(rig, INTERVAL);
     }
-    assert_int_equal(rig->fenced_ns, beat.composed_ns + TIMEOUT);
+    assert_int_equal(rig->fenced_ns, beat.composed_ns + TIMEOUT - FENCE_LEAD);
 }
 
 static void an_eviction_that_is_only_accepted_stops_renewal(void **state)
@@ -108,7 +108,7 @@ static void an_eviction_that_is_only_accepted_stops_renewal(void **state)
 
     rig_peer_writes(rig, 1, &eviction);
     rig_run(rig, TIMEOUT);
-    assert_int_equal(rig->fenced_ns, until_ns);
+    assert_int_equal(rig->fenced_ns, until_ns - FENCE_LEAD);
 }
 
 static void a_committed_eviction_fences_at_once(void **state)
@@ -198,9 +198,12 @@ static void timing_follows_the_watchdog(void **state)
 {
     assert_int_equal(timing_default_watchdog_s(5 * SECOND_NS), 3);
     assert_int_equal(timing_default_watchdog_s(500 * MS), 1);
-    assert_int_equal(timing_reset_after_ns(5 * SECOND_NS, 3 * SECOND_NS, true), 5 * SECOND_NS);
-    assert_int_equal(timing_reset_after_ns(5 * SECOND_NS, 3 * SECOND_NS, false), 8 * SECOND_NS);
-    assert_int_equal(timing_reset_after_ns(5 * SECOND_NS, 60 * SECOND_NS, true), 62 * SECOND_NS);
+    assert_int_equal(timing_declare(5 * SECOND_NS, 500 * MS, 3 * SECOND_NS, true).reset_after_ns,
+                     5 * SECOND_NS);
+    assert_int_equal(timing_declare(5 * SECOND_NS, 500 * MS, 3 * SECOND_NS, false).reset_after_ns,
+                     8500 * MS);
+    assert_int_equal(timing_declare(5 * SECOND_NS, 500 * MS, 60 * SECOND_NS, true).reset_after_ns,
+                     62 * SECOND_NS);
     assert_int_equal(timing_beat_interval_ns(5 * SECOND_NS, 3, 500), 250 * MS);
     assert_int_equal(timing_beat_interval_ns(2 * SECOND_NS, 128, 500), 256 * MS);
 }
