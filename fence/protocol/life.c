@@ -9,6 +9,7 @@
 
 /* Long enough to hear live peers, whose beats show up a store that is only a copy. */
 #define LISTENING_BEATS 2
+#define STUCK_TIMEOUTS 10
 
 static void enter(struct member *member, enum phase phase, struct effects *effects)
 {
@@ -108,7 +109,7 @@ static void finish_reading(struct member *member, struct effects *effects)
     if (!member->life.incarnation && id_equal(&earlier->boot, &member->setup.boot) &&
         earlier->phase != PHASE_LEFT)
         member->life.busy = true;
-    member->watch_from_ns = member->now_ns;
+    member->watch_from_ns = member->stuck_ns = member->now_ns;
     enter(member, PHASE_WATCHING, effects);
 }
 
@@ -134,6 +135,13 @@ static uint64_t watch_length_ns(const struct member *member)
 
 static void finish_watching(struct member *member, struct effects *effects)
 {
+    /* An uncommitted snapshot can hide the last committed ledger until someone leads, and this node
+     * may be the only one. It cannot lead before it has stopped all, nor do that with no ledger. */
+    if (!member->life.busy || member->brief.applied.stamp.version ||
+        !rounds_reach_majority(member) || member_manager_stalled(member))
+        member->stuck_ns = member->now_ns;
+    if (elapsed_ns(member->stuck_ns, member->now_ns) > STUCK_TIMEOUTS * member->setup.timeout_ns)
+        life_end(member, FENCE_PAST_UNKNOWN, effects);
     if (member->answered_ns >= member->watch_from_ns + watch_length_ns(member) &&
         rounds_reach_majority(member) && member->brief.composed_ns && !member->life.busy &&
         !member->brief.leave)

@@ -23,6 +23,7 @@ enum fence_reason {
     FENCE_LEASE_ENDED,
     FENCE_EVICTED,
     FENCE_ORDERED,
+    FENCE_PAST_UNKNOWN,
 };
 
 struct watchdog_terms {
@@ -225,7 +226,8 @@ struct member {
     uint64_t stale_messages;
 
     uint64_t watch_from_ns;
-    uint64_t twin_ns; /* when a twin last showed, or 0 */
+    uint64_t stuck_ns; /* since when a lost past has had no ledger to be checked against */
+    uint64_t twin_ns;  /* when a twin last showed, or 0 */
     uint64_t claimed_ns, joining_ns;
 
     enum watchdog_state watchdog;

@@ -12,6 +12,8 @@ void blueprint_choose(struct blueprint *blueprint, enum theme theme, struct dice
     uint64_t beats = DICE_PICK(dice, 6, 8, 10, 10, 10, 20, 20);
 
     nodes += theme == THEME_NO_STORES && nodes == 1;
+    if (theme == THEME_SIEGE)
+        nodes = (unsigned)DICE_PICK(dice, 3, 3, 3, 4);
     *blueprint = (struct blueprint){
         .node_count = nodes,
         .store_count = (unsigned)DICE_PICK(dice, 1, 1, 1, 1, 1, 3, 3, 3, 3, 5),

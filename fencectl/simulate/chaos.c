@@ -52,6 +52,11 @@ static void daemon_gone(void *context, struct machine *machine)
                 chaos_start_daemon, machine, machine->daemon_serial);
 }
 
+void chaos_keep_running(struct trial *trial)
+{
+    trial->world->hooks = (struct hooks){NULL, machine_off, daemon_gone, trial};
+}
+
 static struct machine *any_machine(struct world *world)
 {
     unsigned count = world->config->node_count + world_spare(world)->on;
@@ -171,7 +176,8 @@ void chaos_run(struct trial *trial)
     trial->aims_left = (unsigned)DICE_PICK(dice, 2, 4, 8, 16);
     trial->spacing_ns = timeout_ns / 4 * DICE_PICK(dice, 1, 2, 4, 4, 8);
     choose_weather(&world->weather, dice);
-    world->hooks = (struct hooks){moment, machine_off, daemon_gone, trial};
+    chaos_keep_running(trial);
+    world->hooks.moment = moment;
     world_after(world, dice_between(dice, 0, 2 * world->interval_ns), strike_and_go_on, trial, 0);
     world_run_for(world, dice_between(dice, 3 * timeout_ns, 8 * timeout_ns));
 }

@@ -27,7 +27,8 @@ static struct core *make_core(struct machine *machine)
     must_succeed(config_parse("cluster file", world->text, world->text_size, &config, &error));
     must_succeed(core_new(&setup, config, &core));
     if (machine->cached.version && !dice_percent(&world->dice, world->weather.cache_lost))
-        must_succeed(replica_restore(&core->replica, witness_ledger(world, machine->cached)));
+        must_succeed(
+            replica_restore(&core->replica, &witness_version(world, machine->cached)->ledger));
     return core;
 }
 

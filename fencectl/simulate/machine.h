@@ -150,6 +150,8 @@ struct machine {
     uint64_t *dropped_ns; /* by receiver: until when packets to it are lost */
 
     /* For the witness. */
+    /* The soonest that any leader takes the lease of this evicted incarnation to end. */
+    uint64_t evicted, evicted_until_ns;
     uint64_t proven;     /* the highest incarnation of this boot that the ledger calls dead */
     uint64_t *missed_ns; /* by sender: when a packet from it was last lost or held up */
     uint64_t on_stores_ns, store_gap_ns;

@@ -24,6 +24,7 @@ simulator = declare_dependency(
       'scenario.c',
       'seeds.c',
       'service.c',
+      'siege.c',
       'simulate.c',
       'timeline.c',
       'trial.c',

@@ -3,10 +3,12 @@
 #include <inttypes.h>
 
 #define STORE_SIZE (UINT64_C(16) << 20)
-#define CHAOS_PERCENT 80
+#define CHAOS_PERCENT 65
+#define SIEGE_PERCENT 15
 
 static const char *const theme_texts[] = {
     [THEME_CHAOS] = "arbitrary faults",
+    [THEME_SIEGE] = "members on vouches, and a node that has the stores and cannot hear them",
     [THEME_MINORITY] = "loss of the network, of a minority of the stores, and of members",
     [THEME_NO_STORES] = "loss of every store",
     [THEME_CUT_OFF] = "a node briefly cut off from everything",
@@ -69,14 +71,22 @@ static void choose_watchdogs(struct trial *trial)
     }
 }
 
+static enum theme choose_theme(struct dice *dice)
+{
+    unsigned percent = dice_below(dice, 100);
+
+    if (percent < CHAOS_PERCENT + SIEGE_PERCENT)
+        return percent < CHAOS_PERCENT ? THEME_CHAOS : THEME_SIEGE;
+    return THEME_MINORITY + dice_below(dice, ARRAY_SIZE(theme_texts) - THEME_MINORITY);
+}
+
 bool trial_run(uint64_t seed, FILE *out, struct tallies *tallies, struct error *failure)
 {
     CLEANUP(world_freep) struct world *world = NULL;
     struct trial trial = {.dice = {seed}};
     size_t size;
 
-    if (!dice_percent(&trial.dice, CHAOS_PERCENT))
-        trial.theme = THEME_MINORITY + dice_below(&trial.dice, ARRAY_SIZE(theme_texts) - 1);
+    trial.theme = choose_theme(&trial.dice);
     blueprint_choose(&trial.blueprint, trial.theme, &trial.dice);
 
     CLEANUP(freep) char *text = blueprint_text(&trial.blueprint, &size);
@@ -91,9 +101,11 @@ bool trial_run(uint64_t seed, FILE *out, struct tallies *tallies, struct error *
     timeline_open(world, out, true);
     choose_pace(&trial);
     choose_watchdogs(&trial);
-    world_count(world, trial.theme == THEME_CHAOS ? TALLY_CHAOS_RUNS : TALLY_RIDE_OUT_RUNS);
+    world_count(world, trial.theme < THEME_MINORITY ? TALLY_CHAOS_RUNS : TALLY_RIDE_OUT_RUNS);
     if (trial.theme == THEME_CHAOS)
         chaos_run(&trial);
+    else if (trial.theme == THEME_SIEGE)
+        siege_run(&trial);
     else
         ride_out_run(&trial);
     trial_heal(&trial);

@@ -7,9 +7,11 @@
 #define TRIAL_NODES 7
 #define TRIAL_SERVICES 4
 
-/* Arbitrary faults, or one row of the table of what is ridden out. */
+/* Arbitrary faults, faults aimed at the vouch rules, or one row of the table of what is ridden out.
+ */
 enum theme {
     THEME_CHAOS,
+    THEME_SIEGE,
     THEME_MINORITY,
     THEME_NO_STORES,
     THEME_CUT_OFF,
@@ -44,6 +46,7 @@ struct trial {
     unsigned moments; /* a bit for each moment that it aims at */
     unsigned aim_percent, aims_left;
     uint64_t spacing_ns;
+    struct machine *loner; /* in a siege, the one that keeps the stores */
 };
 
 /* trial.c. The timeline goes to `out`, if there is one. Adds to the tallies. False, with the
@@ -66,6 +69,12 @@ void chaos_run(struct trial *trial);
 /* Actions: each brings a machine or its daemon back, unless its serial has moved on. */
 void chaos_boot(void *subject, uint64_t boot_serial);
 void chaos_start_daemon(void *subject, uint64_t daemon_serial);
+
+/* From now on, machines and daemons that go down come back. */
+void chaos_keep_running(struct trial *trial);
+
+/* siege.c */
+void siege_run(struct trial *trial);
 
 /* faults.c */
 uint64_t faults_choose_kinds(struct dice *dice);

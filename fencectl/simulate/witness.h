@@ -26,9 +26,8 @@ struct witness {
 /* witness_ledger.c */
 void witness_init(struct world *world, const struct table *first);
 void witness_clear(struct witness *witness);
+const struct version *witness_version(const struct world *world, struct stamp stamp);
 const struct version *witness_tip(const struct world *world);
-/* One that has been applied somewhere. */
-const struct ledger *witness_ledger(const struct world *world, struct stamp stamp);
 void witness_draft(struct machine *machine, const struct ledger *draft, struct stamp extends);
 void witness_committed(struct machine *machine, const struct head *head);
 void witness_applied(struct machine *machine, const struct ledger *applied);

@@ -71,14 +71,14 @@ void witness_clear(struct witness *witness)
     *witness = (struct witness){0};
 }
 
+const struct version *witness_version(const struct world *world, struct stamp stamp)
+{
+    return find(&world->witness, stamp);
+}
+
 const struct version *witness_tip(const struct world *world)
 {
     return world->witness.tip;
-}
-
-const struct ledger *witness_ledger(const struct world *world, struct stamp stamp)
-{
-    return &find(&world->witness, stamp)->ledger;
 }
 
 static bool head_equal(const struct head *a, const struct head *b)

@@ -10,6 +10,46 @@ static bool leased(const struct machine *machine, const struct life *life)
            machine_clock_ns(machine) < life->lease_until_ns;
 }
 
+static struct machine *machine_of(const struct world *world, unsigned node, const struct id *boot)
+{
+    struct machine *machine = &world->machines[node];
+
+    if (!id_equal(&machine->boot, boot))
+        machine = machine_twin(machine);
+    return machine && machine->on && id_equal(&machine->boot, boot) ? machine : NULL;
+}
+
+/* The step on which the proof rests. If it fails, a stall at the right time makes two owners. */
+static void check_evicted_lease(const struct machine *machine, const struct life *life)
+{
+    if (life->incarnation == machine->evicted && leased(machine, life) &&
+        machine_when_ns(machine, life->lease_until_ns) > machine->evicted_until_ns)
+        world_fail(machine->world, "%s is evicted, and its lease outlasts the leader's reckoning",
+                   machine->name);
+}
+
+static void note_evictions(const struct machine *leader, struct stamp committed)
+{
+    const struct version *version = witness_version(leader->world, committed);
+
+    for (unsigned node = 0; version && node < leader->world->config->node_count; node++) {
+        const struct roster_entry *entry = &version->roster[node];
+        struct machine *machine = machine_of(leader->world, node, &entry->boot);
+
+        if (entry->standing != STANDING_EVICTED || !machine || machine == leader)
+            continue;
+
+        uint64_t wait_ns = entry->timing.timeout_ns + entry->timing.timeout_ns / 999;
+        uint64_t until_ns =
+            machine_when_ns(leader, leader->daemon->member->peers[node].proof_ns + wait_ns);
+
+        if (machine->evicted != entry->incarnation || until_ns < machine->evicted_until_ns)
+            machine->evicted_until_ns = until_ns;
+        machine->evicted = entry->incarnation;
+        check_evicted_lease(machine, &machine->life);
+    }
+}
+
 static void check_renewal(struct machine *machine, const struct life *life)
 {
     struct world *world = machine->world;
@@ -32,6 +72,7 @@ static void check_renewal(struct machine *machine, const struct life *life)
     if (life->incarnation <= machine->proven)
         world_fail(world, "%s has a lease, though its incarnation %" PRIu64 " is proven dead",
                    machine->name, life->incarnation);
+    check_evicted_lease(machine, life);
     if (twin && leased(twin, &twin->life))
         world_fail(world, "two leases: %s and %s each have one", machine->name, twin->name);
 }
@@ -40,8 +81,11 @@ void witness_life(struct machine *machine, const struct life *life)
 {
     const struct life *before = &machine->life;
 
-    if (!stamp_equal(life->committed.stamp, before->committed.stamp))
+    if (!stamp_equal(life->committed.stamp, before->committed.stamp)) {
         witness_committed(machine, &life->committed);
+        if (machine->daemon->member->role == ROLE_LEADER)
+            note_evictions(machine, life->committed.stamp);
+    }
     if (life->lease_until_ns > before->lease_until_ns)
         check_renewal(machine, life);
     if (life->phase == PHASE_JOINING && before->phase != PHASE_JOINING)
@@ -56,15 +100,6 @@ void witness_life(struct machine *machine, const struct life *life)
         if (life->phase == PHASE_CLAIMING)
             twin_note_claim(machine);
     }
-}
-
-static struct machine *machine_of(const struct world *world, unsigned node, const struct id *boot)
-{
-    struct machine *machine = &world->machines[node];
-
-    if (!id_equal(&machine->boot, boot))
-        machine = machine_twin(machine);
-    return machine && machine->on && id_equal(&machine->boot, boot) ? machine : NULL;
 }
 
 static void check_proof(struct machine *machine, uint64_t incarnation, enum proof proof)

@@ -50,10 +50,11 @@ MUTATIONS: dict[str, list[Edit]] = {
     "beats-are-ordered-by-incarnation-first": _edit(
         "peers.c", "!beat_newer(beat, &peer->beat)", "beat->sequence <= peer->beat.sequence"),
     "vouches-name-the-incarnation": (
-        _edit("peers.c", "vouch->incarnation != member->life.incarnation ||", "")
-        + _edit("peers.c", "peer->taken = *vouch;",
-                """peer->taken = *vouch;
-                peer->taken.incarnation = member->life.incarnation;""")),
+        _edit("member.c", "&& to->given.incarnation == to->beat.incarnation", "")
+        + _edit("peers.c", """vouch->incarnation != member->life.incarnation ||
+                vouch->sequence > member->life.sequence ||
+                vouch->composed_ns > member->now_ns ||""", "!vouch->incarnation ||")
+        + _edit("lease.c", "vouch->incarnation != member->life.incarnation ||", "")),
 
     # Incarnations
     "roster-holds-each-members-timing": _edit(
@@ -64,7 +65,6 @@ MUTATIONS: dict[str, list[Edit]] = {
     "new-incarnation-only-after-a-verified-stop": _edit(
         "life.c", "if (member->life.busy || reason == FENCE_ORDERED)",
         "if (reason == FENCE_ORDERED)"),
-    "claim-earns-no-lease": _edit("rounds.c", "if (written->beat.phase >= PHASE_JOINING)", ""),
     "ended-lease-is-not-renewed": _edit("member.c", "lease_check_end(member, effects);", ""),
 
     # The ledger
@@ -76,9 +76,9 @@ MUTATIONS: dict[str, list[Edit]] = {
         life_learn_committed(member, &adopt, effects);"""),
     "outsiders-do-not-propose": _edit(
         "election.c", "nodeset_count(&head->roster) < 2", "true"),
-    "right-to-propose-is-tested-at-every-proposal": _edit(
-        "election.c", "nodeset_count(&head->roster) < 2",
-        "nodeset_count(&head->roster) < 2 || member->role != ROLE_FOLLOWER"),
+    "right-to-propose-is-tested-against-the-ledger-extended": _edit(
+        "election.c", "/* Two or more members can keep",
+        "head = &member->life.committed; /* Two or more members can keep"),
     "boot-carries-the-promise-forward": (
         _edit("life.c", "member->life.promised = MAX(member->life.promised, slot->beat.promised);",
               "")
@@ -87,11 +87,6 @@ MUTATIONS: dict[str, list[Edit]] = {
                     member->top_ballot = MAX(member->top_ballot, slot->beat.promised);""")),
     "boot-carries-the-accepted-ledger-forward": _edit(
         "rounds.c", "store->holdings = slot->holdings;", ""),
-    "own-higher-promise-ends-a-campaign": _edit(
-        "election.c", """member->top_ballot > member->ballot ||
-        member->life.committed.stamp.ballot > member->ballot""",
-        """member->top_ballot > member->life.promised ||
-        member->life.committed.stamp.ballot > member->life.promised"""),
     "named-bank-is-never-overwritten": _edit(
         "replica_write.c", "other_bank_free(store, slot, view->life.promised)",
         "other_bank_free(store, slot, 0) || true"),
@@ -130,8 +125,9 @@ MUTATIONS: dict[str, list[Edit]] = {
         see_beat(member, beat, effects);
         peer->heard_ns = heard_ns;"""),
     "committing-round-ends-silence": _edit(
-        "peers.c", "peer->heard_ns = member->now_ns;",
-        """if (member->role == ROLE_FOLLOWER ||
+        "peers.c", "peer->heard_ns = peer->seen_ns = member->now_ns;",
+        """peer->seen_ns = member->now_ns;
+        if (member->role == ROLE_FOLLOWER ||
             !stamp_before(member->life.committed.stamp, member->proposal.stamp))
             peer->heard_ns = member->now_ns;"""),
     "outsider-counts-from-its-commit": _edit(

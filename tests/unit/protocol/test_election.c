@@ -246,6 +246,22 @@ static void its_own_higher_promise_on_a_late_store_ends_a_campaign(void **state)
     assert_true(stamp_equal(rig->member.adopt.stamp, rival.stamp));
 }
 
+static void a_lost_past_with_no_ledger_to_check_ends_in_a_reset(void **state)
+{
+    struct rig *rig = rig_new(1);
+
+    member_init(&rig->member, &rig->setup, NULL, true, rig->now_ns);
+    rig->brief.idle = false;
+    rig->stores[0].failing = true;
+    rig_run(rig, 20 * TIMEOUT);
+    rig->stores[0].failing = false;
+    rig_run(rig, 9 * TIMEOUT);
+    assert_int_equal(rig->fenced_ns, 0);
+    rig_run(rig, 2 * TIMEOUT);
+    assert_int_equal(rig->member.life.fence_reason, FENCE_PAST_UNKNOWN);
+    assert_int_equal(rig->stores[0].write_count, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -263,6 +279,7 @@ int main(void)
         cmocka_unit_test(an_old_copy_of_the_disk_gives_a_restarted_member_no_lease),
         cmocka_unit_test(a_rolled_back_store_counts_again_once_every_member_writes_there),
         cmocka_unit_test(its_own_higher_promise_on_a_late_store_ends_a_campaign),
+        cmocka_unit_test(a_lost_past_with_no_ledger_to_check_ends_in_a_reset),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
