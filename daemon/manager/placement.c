@@ -162,9 +162,13 @@ static bool within_cold_start(const struct manager_input *input, uint64_t period
 
 bool placement_awaits_home(const struct pass *pass, const struct service *service)
 {
-    return within_cold_start(pass->input, pass->input->config->rejoin_grace_ns) &&
-           !service->record.added_live &&
-           is_missing(pass->input, placement_home(service->config, &service->record));
+    int home = placement_home(service->config, &service->record);
+
+    if (!within_cold_start(pass->input, pass->input->config->rejoin_grace_ns) ||
+        service->record.added_live || home == NO_NODE)
+        return false;
+    /* A node that is still booting misses beats. It is soon heard again, or evicted. */
+    return is_missing(pass->input, home) || objection_to(pass, (unsigned)home) == OBJECTION_SUSPECT;
 }
 
 static void wait_for(struct pass *pass, struct service *service, enum reason reason, int node,

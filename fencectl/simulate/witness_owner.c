@@ -83,7 +83,7 @@ void witness_life(struct machine *machine, const struct life *life)
 
     if (!stamp_equal(life->committed.stamp, before->committed.stamp)) {
         witness_committed(machine, &life->committed);
-        if (machine->daemon->member->role == ROLE_LEADER)
+        if (stamp_equal(machine->daemon->member->proposal.stamp, life->committed.stamp))
             note_evictions(machine, life->committed.stamp);
     }
     if (life->lease_until_ns > before->lease_until_ns)

@@ -48,16 +48,20 @@ def build(edits: list[Edit], folder: Path) -> Path:
     return folder / "mutant"
 
 
+def failures_of(program: Path, seed: int, count: int, jobs: int) -> dict[int, str]:
+    run = subprocess.run(
+        [program, "simulate", "--random", "--json", "--seed", str(seed), "--count", str(count),
+         "--jobs", str(jobs)], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    return {failure["seed"]: failure["reason"] for failure in json.loads(run.stdout)["failures"]}
+
+
 def first_failure(mutant: Path, limit: int, jobs: int) -> str | None:
+    """Of the seeds that pass without the mutation."""
     seed, count = 1, 100
     while seed <= limit:
-        run = subprocess.run(
-            [mutant, "simulate", "--random", "--json", "--seed", str(seed), "--count", str(count),
-             "--jobs", str(jobs)], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-        failures = json.loads(run.stdout)["failures"]
-        if failures:
-            first = min(failures, key=lambda failure: int(failure["seed"]))
-            return f"seed {first['seed']}: {first['reason']}"
+        for failed, reason in sorted(failures_of(mutant, seed, count, jobs).items()):
+            if not failures_of(BUILD / PROGRAM, failed, 1, 1):
+                return f"seed {failed}: {reason}"
         seed, count = seed + count, min(2 * count, 2000)
     return None
 

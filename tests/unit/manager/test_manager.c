@@ -325,6 +325,21 @@ static void a_cold_start_ends_when_every_node_is_accounted_for(void **state)
     assert_service(bed, "web", "started", BETA);
 }
 
+static void a_cold_start_waits_for_a_home_that_misses_beats(void **state)
+{
+    (void)state;
+    BED *bed = cold_bed();
+
+    bed_boot(bed, ALPHA);
+    bed_boot(bed, GAMMA);
+    bed->roster[GAMMA].suspect = true;
+    bed_settle(bed);
+    assert_service(bed, "db", "new", -1);
+    bed->roster[GAMMA].suspect = false;
+    bed_settle(bed);
+    assert_service(bed, "db", "started", GAMMA);
+}
+
 static void a_cold_start_keeps_a_service_for_its_last_owner(void **state)
 {
     (void)state;
@@ -424,6 +439,7 @@ int main(void)
         cmocka_unit_test(a_leaving_node_hands_over_with_no_fence),
         cmocka_unit_test(a_cold_start_waits_for_missing_nodes),
         cmocka_unit_test(a_cold_start_ends_when_every_node_is_accounted_for),
+        cmocka_unit_test(a_cold_start_waits_for_a_home_that_misses_beats),
         cmocka_unit_test(a_cold_start_keeps_a_service_for_its_last_owner),
         cmocka_unit_test(an_ignored_service_is_left_alone),
         cmocka_unit_test(resources_change_only_at_rest),
