@@ -114,10 +114,21 @@ void core_free(struct core *core)
     free(core);
 }
 
-static bool may_act(const struct core *core)
+static bool orphaned(const struct member *view)
 {
+    return view->life.busy && view->life.phase < PHASE_CLAIMING;
+}
+
+static bool may_act(const struct core *core, const struct member *view)
+{
+    struct stamp applied = core->replica.applied.head.stamp;
+
+    /* The floor was lost with the life. A service starts at least one commit after it enters the
+     * cluster file, so what a majority of the slots call committed lists all that may run here. */
+    if (orphaned(view) && (!view->answered_ns || stamp_before(applied, view->life.committed.stamp)))
+        return false;
     return core->config_generation != 0 && !core->config_error.message[0] &&
-           !stamp_before(core->replica.applied.head.stamp, core->setup.floor);
+           !stamp_before(applied, core->setup.floor);
 }
 
 /* The peers' wait rests on the watchdog that this incarnation declared. If that is lost for longer
@@ -159,9 +170,9 @@ static int step_agent(struct core *core, const struct core_input *input, struct 
         .protected = core->arm_request && view->armed_for == core->arm_request &&
                      member_leased(view, input->now_ns),
         .leaving = input->leave || core->evacuating,
-        .orphaned = view->life.busy && view->life.phase < PHASE_CLAIMING,
+        .orphaned = orphaned(view),
     };
-    int r = may_act(core) ? agent_step(core->agent, &told, &core->report, &said) : 0;
+    int r = may_act(core, view) ? agent_step(core->agent, &told, &core->report, &said) : 0;
 
     if (!said.wants_arming || core->arm_incarnation != incarnation)
         core->arm_request = 0;
@@ -172,7 +183,7 @@ static int step_agent(struct core *core, const struct core_input *input, struct 
     output->brief.arm_request = core->arm_request;
     output->brief.arm_incarnation = core->arm_incarnation;
     output->brief.idle = said.idle && !said.wants_arming;
-    output->brief.leave = input->leave && (output->brief.idle || !may_act(core));
+    output->brief.leave = input->leave && (output->brief.idle || !may_act(core, view));
     output->wake_ns = MIN(output->wake_ns, said.wake_ns);
     return r;
 }

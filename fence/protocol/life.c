@@ -137,7 +137,8 @@ static void finish_watching(struct member *member, struct effects *effects)
 {
     /* An uncommitted snapshot can hide the last committed ledger until someone leads, and this node
      * may be the only one. It cannot lead before it has stopped all, nor do that with no ledger. */
-    if (!member->life.busy || member->brief.applied.stamp.version ||
+    if (!member->life.busy ||
+        !stamp_before(member->brief.applied.stamp, member->life.committed.stamp) ||
         !rounds_reach_majority(member) || member_manager_stalled(member))
         member->stuck_ns = member->now_ns;
     if (elapsed_ns(member->stuck_ns, member->now_ns) > STUCK_TIMEOUTS * member->setup.timeout_ns)

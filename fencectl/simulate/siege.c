@@ -75,17 +75,30 @@ static void moment(void *context, struct machine *machine, enum moment which)
                 machine->index);
 }
 
+static bool leads(const struct machine *machine)
+{
+    return machine->daemon && machine->daemon->member->role == ROLE_LEADER;
+}
+
+/* Mostly of a node that lives on vouches, and through one that can commit it. */
 static void order_out(struct trial *trial)
 {
     struct world *world = trial->world;
     unsigned count = world->config->node_count;
     struct machine *asked = &world->machines[dice_below(&world->dice, count)];
-    unsigned node = dice_below(&world->dice, count);
+    unsigned victim = dice_below(&world->dice, count);
 
+    for (unsigned node = 0; node < count; node++) {
+        if (leads(&world->machines[node]))
+            asked = &world->machines[node];
+        if (world->machines[node].paths[0].hang_ns > world->now_ns &&
+            dice_percent(&world->dice, 80))
+            victim = node;
+    }
     if (!daemon_answers(asked))
         return;
-    TELL(asked, "is asked to fence n%u", node);
-    errand_begin(asked, &(struct request){.kind = REQUEST_FENCE, .node = node});
+    TELL(asked, "is asked to fence n%u", victim);
+    errand_begin(asked, &(struct request){.kind = REQUEST_FENCE, .node = victim});
 }
 
 void siege_run(struct trial *trial)
@@ -116,10 +129,10 @@ void siege_run(struct trial *trial)
     world->weather.packet_delayed = (unsigned)DICE_PICK(dice, 0, 0, 20);
     world->hooks = (struct hooks){.moment = moment, .context = trial};
 
-    world_after(world, dice_between(dice, 0, timeout_ns), chaos_boot, trial->loner,
-                trial->loner->boot_serial);
-    world_run_for(world, dice_between(dice, 0, 3 * timeout_ns));
-    if (dice_percent(dice, 50))
+    world_run_for(world, dice_between(dice, 0, timeout_ns));
+    machine_boot(trial->loner);
+    world_run_for(world, dice_between(dice, 0, 2 * timeout_ns));
+    if (dice_percent(dice, 65))
         order_out(trial);
     world_run_for(world, 4 * timeout_ns);
     chaos_keep_running(trial);

@@ -76,9 +76,11 @@ MUTATIONS: dict[str, list[Edit]] = {
         life_learn_committed(member, &adopt, effects);"""),
     "outsiders-do-not-propose": _edit(
         "election.c", "nodeset_count(&head->roster) < 2", "true"),
-    "right-to-propose-is-tested-against-the-ledger-extended": _edit(
+    "right-to-propose-is-tested-at-every-proposal": _edit(
         "election.c", "/* Two or more members can keep",
-        "head = &member->life.committed; /* Two or more members can keep"),
+        """if (member->role != ROLE_FOLLOWER)
+            return true;
+        head = &member->life.committed; /* Two or more members can keep"""),
     "boot-carries-the-promise-forward": (
         _edit("life.c", "member->life.promised = MAX(member->life.promised, slot->beat.promised);",
               "")
