@@ -56,14 +56,14 @@ def python_jobs(package: str) -> Iterator[Job]:
                   [sys.executable, "-m", "unittest", case])
 
 
-def scenario_jobs() -> Iterator[Job]:
+def scenario_jobs(bed: str, timeout_s: float) -> Iterator[Job]:
     folder = SOURCE / "tests/scenarios"
     for path in sorted(folder.rglob("*.scenario")):
         header = read_header(path)
-        if "lab" in header.beds:
+        if bed in header.beds:
             yield Job(f"scenario/{path.relative_to(folder).with_suffix('')}",
-                      [sys.executable, "-m", "tests.lab", str(header.cluster), str(path)],
-                      1800 if header.slow else 240, header.slow)
+                      [sys.executable, "-m", f"tests.{bed}", str(header.cluster), str(path)],
+                      1800 if header.slow else timeout_s, header.slow)
 
 
 class Tally:
@@ -130,8 +130,8 @@ def main() -> int:
                 and any(name in job.name for name in options.names or [""])]
 
     units = chosen([*meson_jobs("plain"), *meson_jobs("sanitized"), *python_jobs("bed")])
-    labs = chosen([Job("demo", [sys.executable, "-m", "tests.lab.demo"]), *scenario_jobs(),
-                   *python_jobs("lab")])
+    labs = chosen([Job("demo", [sys.executable, "-m", "tests.lab.demo"]),
+                   *scenario_jobs("lab", 240), *python_jobs("lab")])
     if not units and not labs:
         parser.error("no test has such a name; slow ones need --long")
 

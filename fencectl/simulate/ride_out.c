@@ -167,6 +167,7 @@ void ride_out_run(struct trial *trial)
         slow_down(world);
         break;
     case THEME_CHAOS:
+    case THEME_SIEGE:
         break;
     }
 }

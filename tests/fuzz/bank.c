@@ -12,14 +12,17 @@ static const char *const record_keys[] = {
 
 static void ignore_transfer(void *context, const struct transfer *transfer)
 {
+    (void)context, (void)transfer;
 }
 
 static void ignore_operation(void *context, const struct operation *operation)
 {
+    (void)context, (void)operation;
 }
 
 static void check_notice(void *context, const struct notice *notice)
 {
+    (void)context;
     REQUIRE(notice->id && notice->message[0]);
 }
 

@@ -8,7 +8,7 @@ fuzz_targets = {
 }
 
 foreach name, needs : fuzz_targets
-  common = {'dependencies': [protocol, needs], 'c_args': ['-Wno-unused-parameter', '-Wno-missing-field-initializers']}
+  common = {'dependencies': [protocol, needs], 'c_args': '-Wno-missing-field-initializers'}
   if get_option('fuzzers')
     executable('fuzz-' + name, name + '.c', link_args: '-fsanitize=fuzzer', kwargs: common)
   else

@@ -17,7 +17,7 @@ subdir('daemon')
 foreach name, unit : unit_tests
   program = executable('test-' + name, unit['sources'],
     dependencies: [cmocka, unit['dependencies']],
-    c_args: '-Wno-unused-parameter',
+    c_args: '-Wno-missing-field-initializers',
     include_directories: root,
   )
   test(name, program, suite: 'unit', timeout: 120)

@@ -3,24 +3,12 @@
 import argparse
 import signal
 import sys
-from typing import Iterator
 
 from ..bed.errors import BedError
-from ..bed.scenario import read_header
-from ..run import Job, Tally, python_jobs
-from .image import TREE, debian_image
+from ..run import Tally, python_jobs, scenario_jobs
+from .image import debian_image
 
 _JOB_TIMEOUT_S = 1800
-
-
-def _scenario_jobs() -> Iterator[Job]:
-    folder = TREE / "tests/scenarios"
-    for path in sorted(folder.rglob("*.scenario")):
-        header = read_header(path)
-        if "vm" in header.beds:
-            yield Job(f"scenario/{path.relative_to(folder).with_suffix('')}",
-                      [sys.executable, "-m", "tests.vm", str(header.cluster), str(path)],
-                      _JOB_TIMEOUT_S)
 
 
 def main() -> int:
@@ -30,7 +18,7 @@ def main() -> int:
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
-    jobs = [job for job in (*python_jobs("vm"), *_scenario_jobs())
+    jobs = [job for job in (*python_jobs("vm"), *scenario_jobs("vm", _JOB_TIMEOUT_S))
             if any(name in job.name for name in options.only)]
     if not jobs:
         parser.error("no test has such a name")

@@ -189,6 +189,18 @@ static void random_runs_reach_what_they_are_for(void **state)
             fail_msg("tally %u was never reached", i);
 }
 
+/* They mean other runs whenever the random mode's choices change. */
+static void seeds_that_found_bugs_pass(void **state)
+{
+    (void)state;
+    static const uint64_t seeds[] = {13519, 14261, 39282, 107014, 115881, 257417};
+    struct tallies tallies = {0};
+    struct error failure;
+
+    for (size_t i = 0; i < ARRAY_SIZE(seeds); i++)
+        assert_true(trial_run(seeds[i], NULL, &tallies, &failure));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -203,6 +215,7 @@ int main(void)
         cmocka_unit_test(a_lost_commit_is_caught),
         cmocka_unit_test(a_seed_replays_whether_or_not_it_is_printed),
         cmocka_unit_test(random_runs_reach_what_they_are_for),
+        cmocka_unit_test(seeds_that_found_bugs_pass),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

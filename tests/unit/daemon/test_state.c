@@ -15,17 +15,20 @@ static const struct life_owner owner = {{{1}}, {{2}}, 3};
 
 static int make_path(void **state)
 {
+    (void)state;
     snprintf(path, sizeof(path), "/tmp/fenced-state-XXXXXX");
     return close(mkstemp(path));
 }
 
 static int remove_path(void **state)
 {
+    (void)state;
     return unlink(path);
 }
 
 static void a_life_is_found_again_only_in_its_own_boot(void **state)
 {
+    (void)state;
     struct life saved = {PHASE_MEMBER, FENCE_NONE, 7,  8,
                          {9, 10, 11},  {12, true}, 13, {{14, 15}, {16, 17}, {{18, 19}}},
                          {20, 21},     {22, 23},   24, 25,
@@ -53,6 +56,7 @@ static void a_life_is_found_again_only_in_its_own_boot(void **state)
 
 static void a_kill_during_a_save_leaves_the_life_before_it(void **state)
 {
+    (void)state;
     struct life_file file;
     struct life_owner found;
     struct life life;
@@ -72,6 +76,7 @@ static void a_kill_during_a_save_leaves_the_life_before_it(void **state)
 
 static void the_cached_ledger_opens_only_whole_and_under_its_key(void **state)
 {
+    (void)state;
     struct store_header header = {
         .store_count = 1, .slot_count = 4, .sector_size = 512, .sizes = {8192, 4096}};
     CLEANUP(ledger_clear) struct ledger saved = {.head = {.stamp = {256, 9}}};
@@ -98,6 +103,7 @@ static void *post_all(void *mailbox)
 
 static void a_mailbox_gives_whole_posts_in_order_and_ends_on_the_last(void **state)
 {
+    (void)state;
     struct mailbox mailbox;
     pthread_t thread;
     uint64_t last = 0;

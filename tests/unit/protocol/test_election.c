@@ -17,6 +17,7 @@ static struct rig *new_leader(unsigned store_count)
 
 static void nobody_campaigns_against_a_live_leader(void **state)
 {
+    (void)state;
     struct rig *rig = rig_new(3);
 
     rig_join(rig, 7);
@@ -27,6 +28,7 @@ static void nobody_campaigns_against_a_live_leader(void **state)
 
 static void a_new_leader_adopts_what_was_accepted_and_not_committed(void **state)
 {
+    (void)state;
     struct rig *rig = rig_new(3);
 
     rig_join(rig, 7);
@@ -45,6 +47,7 @@ static void a_new_leader_adopts_what_was_accepted_and_not_committed(void **state
 
 static void a_higher_promise_defeats_a_commit(void **state)
 {
+    (void)state;
     struct rig *rig = new_leader(1);
     struct head before = rig->member.life.committed;
 
@@ -58,6 +61,7 @@ static void a_higher_promise_defeats_a_commit(void **state)
 
 static void an_open_roster_change_suspends_vouches_across_a_restart(void **state)
 {
+    (void)state;
     struct rig *rig = new_leader(1);
     struct head before = rig->member.life.committed;
 
@@ -74,6 +78,7 @@ static void an_open_roster_change_suspends_vouches_across_a_restart(void **state
 
 static void the_proof_counts_from_the_beat_that_the_commit_found(void **state)
 {
+    (void)state;
     struct rig *rig = new_leader(1);
     struct head before = rig->member.life.committed;
 
@@ -103,6 +108,7 @@ static void the_proof_counts_from_the_beat_that_the_commit_found(void **state)
 
 static void a_deaf_leader_finds_nobody_silent(void **state)
 {
+    (void)state;
     struct rig *rig = new_leader(1);
 
     rig->stores[0].hung = true;
@@ -112,6 +118,7 @@ static void a_deaf_leader_finds_nobody_silent(void **state)
 
 static void an_outsider_waits_until_every_member_is_declared_off(void **state)
 {
+    (void)state;
     struct rig *rig = rig_new(1);
     struct head head = rig_head(ballot_above(0, 1), 3, 6);
 
@@ -129,6 +136,7 @@ static void an_outsider_waits_until_every_member_is_declared_off(void **state)
 
 static void a_store_that_lost_a_write_or_a_slot_gives_no_answer(void **state)
 {
+    (void)state;
     struct rig *rig = rig_new(3);
 
     rig_join(rig, 7);
@@ -147,6 +155,7 @@ static void a_store_that_lost_a_write_or_a_slot_gives_no_answer(void **state)
 
 static void a_reboot_watches_its_slot_and_carries_its_promise_on(void **state)
 {
+    (void)state;
     struct rig *rig = new_leader(3);
     uint64_t promised = rig->member.life.promised;
     struct stamp accepted = rig->member.proposal.stamp;
@@ -165,6 +174,7 @@ static void a_reboot_watches_its_slot_and_carries_its_promise_on(void **state)
 
 static void a_node_never_writes_beside_a_live_twin(void **state)
 {
+    (void)state;
     struct rig *rig = rig_new(1);
 
     rig->peers[0].boot.bytes[0] = 9;
@@ -178,6 +188,7 @@ static void a_node_never_writes_beside_a_live_twin(void **state)
 
 static void a_newcomer_on_a_clone_of_the_disk_does_not_join(void **state)
 {
+    (void)state;
     struct rig *rig = rig_new(1);
 
     rig->vouching[1] = true;
@@ -189,6 +200,7 @@ static void a_newcomer_on_a_clone_of_the_disk_does_not_join(void **state)
 
 static void an_old_copy_of_the_disk_gives_a_restarted_member_no_lease(void **state)
 {
+    (void)state;
     struct rig *rig = rig_new(1);
 
     rig_join(rig, 7);
@@ -209,6 +221,7 @@ static void an_old_copy_of_the_disk_gives_a_restarted_member_no_lease(void **sta
 
 static void a_rolled_back_store_counts_again_once_every_member_writes_there(void **state)
 {
+    (void)state;
     struct rig *rig = rig_new(1);
 
     rig_join(rig, 7);
@@ -225,6 +238,7 @@ static void a_rolled_back_store_counts_again_once_every_member_writes_there(void
 
 static void its_own_higher_promise_on_a_late_store_ends_a_campaign(void **state)
 {
+    (void)state;
     struct rig *rig = rig_new(3);
 
     rig->stores[2].sectors[0][1].beat.promised = 3 << 8;
@@ -248,6 +262,7 @@ static void its_own_higher_promise_on_a_late_store_ends_a_campaign(void **state)
 
 static void a_lost_past_with_no_ledger_to_check_ends_in_a_reset(void **state)
 {
+    (void)state;
     struct rig *rig = rig_new(1);
 
     member_init(&rig->member, &rig->setup, NULL, true, rig->now_ns);

@@ -13,6 +13,7 @@ static struct rig *armed_member(unsigned store_count, unsigned roster_bits)
 
 static void cut_off_it_pets_to_the_limit_and_fences_at_the_timeout(void **state)
 {
+    (void)state;
     struct rig *rig = armed_member(1, 7);
     uint64_t last_beat_ns = rig->member.round_ns;
 
@@ -25,6 +26,7 @@ static void cut_off_it_pets_to_the_limit_and_fences_at_the_timeout(void **state)
 
 static void a_late_answer_counts_from_when_its_beat_was_composed(void **state)
 {
+    (void)state;
     struct rig *rig = armed_member(1, 7);
 
     rig->stores[0].hung = true;
@@ -44,6 +46,7 @@ static void a_late_answer_counts_from_when_its_beat_was_composed(void **state)
 
 static void an_answer_after_the_end_renews_nothing(void **state)
 {
+    (void)state;
     struct rig *rig = armed_member(1, 7);
 
     rig->now_ns += TIMEOUT;
@@ -53,6 +56,7 @@ static void an_answer_after_the_end_renews_nothing(void **state)
 
 static void a_minority_of_stores_may_fail_and_a_majority_may_not(void **state)
 {
+    (void)state;
     struct rig *rig = armed_member(5, 7);
 
     rig->stores[0].hung = rig->stores[3].failing = true;
@@ -65,6 +69,7 @@ static void a_minority_of_stores_may_fail_and_a_majority_may_not(void **state)
 
 static void vouches_hold_the_lease_only_if_every_member_gives_them(void **state)
 {
+    (void)state;
     struct rig *rig = armed_member(1, 7);
 
     rig->stores[0].hung = rig->vouching[1] = rig->vouching[2] = true;
@@ -77,6 +82,7 @@ static void vouches_hold_the_lease_only_if_every_member_gives_them(void **state)
 
 static void vouches_under_another_roster_do_not_count(void **state)
 {
+    (void)state;
     struct rig *rig = armed_member(1, 3);
 
     rig->stores[0].hung = rig->vouching[1] = true;
@@ -87,6 +93,7 @@ static void vouches_under_another_roster_do_not_count(void **state)
 
 static void a_replayed_vouch_gains_nothing(void **state)
 {
+    (void)state;
     struct rig *rig = armed_member(1, 3);
     struct beat beat = rig->member.beat;
     struct vouch vouch = {beat.incarnation, beat.sequence, beat.composed_ns,
@@ -102,6 +109,7 @@ static void a_replayed_vouch_gains_nothing(void **state)
 
 static void an_eviction_that_is_only_accepted_stops_renewal(void **state)
 {
+    (void)state;
     struct rig *rig = armed_member(1, 7);
     struct head eviction = rig_head(rig->peers[1].promised, 4, 6);
     uint64_t until_ns = rig->member.life.lease_until_ns;
@@ -113,6 +121,7 @@ static void an_eviction_that_is_only_accepted_stops_renewal(void **state)
 
 static void a_committed_eviction_fences_at_once(void **state)
 {
+    (void)state;
     struct rig *rig = armed_member(1, 7);
 
     rig->peers[1].committed = rig_head(rig->peers[1].promised, 4, 6);
@@ -122,6 +131,7 @@ static void a_committed_eviction_fences_at_once(void **state)
 
 static void an_idle_node_takes_a_new_incarnation_and_cannot_arm_the_old(void **state)
 {
+    (void)state;
     struct rig *rig = rig_new(1);
 
     rig_join(rig, 7);
@@ -140,6 +150,7 @@ static void an_idle_node_takes_a_new_incarnation_and_cannot_arm_the_old(void **s
 
 static void an_order_resets_even_an_idle_node(void **state)
 {
+    (void)state;
     struct rig *rig = rig_new(1);
 
     rig_join(rig, 7);
@@ -152,6 +163,7 @@ static void an_order_resets_even_an_idle_node(void **state)
 
 static void a_restart_continues_the_incarnation_and_stays_armed(void **state)
 {
+    (void)state;
     struct rig *rig = armed_member(3, 7);
     uint64_t sequence = rig->member.life.sequence;
 
@@ -171,6 +183,7 @@ static void a_restart_continues_the_incarnation_and_stays_armed(void **state)
 
 static void a_restart_past_the_last_legal_pet_does_not_pet(void **state)
 {
+    (void)state;
     struct rig *rig = armed_member(1, 7);
     uint64_t petted_ns = rig->petted_ns;
 
@@ -184,6 +197,7 @@ static void a_restart_past_the_last_legal_pet_does_not_pet(void **state)
 
 static void the_rounds_of_a_claim_earn_no_lease(void **state)
 {
+    (void)state;
     struct rig *rig = rig_new(1);
 
     rig->stores[0].takes_only_claims = true;
@@ -196,6 +210,7 @@ static void the_rounds_of_a_claim_earn_no_lease(void **state)
 
 static void timing_follows_the_watchdog(void **state)
 {
+    (void)state;
     assert_int_equal(timing_default_watchdog_s(5 * SECOND_NS), 3);
     assert_int_equal(timing_default_watchdog_s(500 * MS), 1);
     assert_int_equal(timing_declare(5 * SECOND_NS, 500 * MS, 3 * SECOND_NS, true).reset_after_ns,
