@@ -29,7 +29,7 @@ struct beater_facts {
 struct beater;
 
 /* Starts the thread. What it could not get is said by beater_warnings(), and is no failure. */
-int beater_new(const struct beater_setup *setup, struct beater **beater, struct error *error);
+int beater_new(const struct beater_setup *setup, struct beater **made, struct error *error);
 
 /* Ends the thread. Returns the watchdog, if it was given one. */
 struct watchdog beater_stop(struct beater *beater);

@@ -157,7 +157,7 @@ static uint64_t step_core(struct daemon *daemon)
     if (r == 0)
         r = core_step(daemon->core, &input, &output);
     note_failure(daemon, r);
-    if (r < 0)
+    if (r != 0)
         return wake_ns;
     follow_config(daemon);
     beater_brief(daemon->beater, &output.brief);

@@ -7,7 +7,7 @@
 
 struct journal;
 
-int journal_new(struct journal **journal);
+int journal_new(struct journal **made);
 
 /* Gives what is queued a moment to be written. The thread lasts as long as the process. */
 void journal_flush(struct journal *journal);

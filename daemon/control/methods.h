@@ -7,9 +7,9 @@
 struct daemon;
 struct control;
 
-int control_new(struct daemon *daemon, struct control **control, struct error *error);
+int control_new(struct daemon *daemon, struct control **made, struct error *error);
 
-/* For core_setup.reply. */
-void control_reply(void *control, uint64_t request, enum reply_kind kind, const char *message);
+/* For core_setup.reply, with the control as its context. */
+void control_reply(void *context, uint64_t request, enum reply_kind kind, const char *message);
 
 uint64_t control_malformed(const struct control *control);

@@ -78,7 +78,7 @@ struct core {
 
 /* Takes over config, even on failure. It may be from any ledger of the cluster, committed or not:
  * only its nodes, stores and timing are used, and they do not change. */
-int core_new(const struct core_setup *setup, struct config *config, struct core **core);
+int core_new(const struct core_setup *setup, struct config *config, struct core **made);
 void core_free(struct core *core);
 
 struct member_setup core_member_setup(const struct config *config, unsigned self,

@@ -39,7 +39,7 @@ void narrate_roster(const struct core *core, unsigned node, const struct roster_
 
 /* describe.c */
 const char *store_state(const struct member *view, unsigned store, uint64_t now_ns);
-void store_reason(const struct core *core, const struct member *view, unsigned store,
+void store_reason(const struct core *core, const struct member *view, unsigned index,
                   uint64_t now_ns, struct error *reason);
 void node_names(const struct core *core, const struct nodeset *nodes, struct error *names);
 /* Nobody leads, and this node may not, being outside a roster of two or more. */

@@ -289,7 +289,7 @@ bool member_may_propose(const struct member *member, const struct head *head);
 /* How long beats or answers may be missing before that means something. */
 uint64_t member_patience_ns(const struct member *member);
 
-bool member_store_answers(const struct member *member, unsigned store, uint64_t now_ns);
+bool member_store_answers(const struct member *member, unsigned index, uint64_t now_ns);
 bool member_hears(const struct member *member, uint64_t last_ns, uint64_t now_ns);
 
 const char *fence_reason_text(enum fence_reason reason);

@@ -112,7 +112,7 @@ int replica_flush(struct replica *replica, const struct member *view, uint64_t n
                   struct brief *brief);
 
 /* `data` is what a read brought, and NULL after a write. result is 0 or -errno. */
-int replica_transfer_done(struct replica *replica, unsigned store, enum lane lane, int result,
+int replica_transfer_done(struct replica *replica, unsigned index, enum lane which, int result,
                           const uint8_t *data, uint64_t now_ns);
 
 /* The newest report read from that incarnation, or NULL. */

@@ -14,7 +14,7 @@ struct bank_result {
 };
 
 /* `openers` are by store index; one may be NULL. */
-int bank_io_new(struct opener *const *openers, unsigned store_count, struct bank_io **io);
+int bank_io_new(struct opener *const *openers, unsigned store_count, struct bank_io **made);
 void bank_io_free(struct bank_io *io);
 
 struct bank_driver bank_io_driver(struct bank_io *io);

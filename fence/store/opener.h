@@ -46,7 +46,7 @@ struct opener {
 /* `changed_fd` is an eventfd to signal when there is news. Then run opener_run() on a thread. */
 int opener_init(struct opener *opener, const char *name, const char *path, const uint8_t *secret,
                 int changed_fd);
-void *opener_run(void *opener);
+void *opener_run(void *argument);
 
 /* Hands over, once, the store's header and its latest ledger. */
 bool opener_take_finding(struct opener *opener, struct store_header *header, struct ledger *ledger);

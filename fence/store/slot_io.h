@@ -10,7 +10,7 @@ struct slot_io;
 
 /* `openers` are by store index; one may be NULL. */
 int slot_io_new(struct opener *const *openers, unsigned store_count, unsigned node_count,
-                const struct keys *keys, struct slot_io **io, struct error *error);
+                const struct keys *keys, struct slot_io **made, struct error *error);
 void slot_io_free(struct slot_io *io);
 
 /* From the thread that will use it, whose priority the kernel's workers then take. */

@@ -121,7 +121,9 @@ void siege_run(struct trial *trial)
         tighten(trial, (unsigned)DICE_PICK(dice, 30, 50, 100),
                 (unsigned)DICE_PICK(dice, 30, 50, 100));
 
-    trial->moments = 1U << MOMENT_ROSTER_PROPOSAL | (unsigned)(dice_roll(dice) & dice_roll(dice));
+    trial->moments = (unsigned)dice_roll(dice);
+    trial->moments &= (unsigned)dice_roll(dice);
+    trial->moments |= 1U << MOMENT_ROSTER_PROPOSAL;
     trial->moments |= (unsigned)dice_percent(dice, 50) << MOMENT_ROSTER_COMMIT;
     trial->aim_percent = (unsigned)DICE_PICK(dice, 40, 80, 100);
     trial->aims_left = (unsigned)DICE_PICK(dice, 1, 1, 2, 3);
