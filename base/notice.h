@@ -10,6 +10,7 @@ struct notice {
     const char *id;                     /* stable, such as "service-recovered" */
     int priority;                       /* LOG_ERR to LOG_DEBUG */
     const char *node, *service, *store; /* what it concerns, or NULL */
+    const char *resource;
     const char *message;
 };
 

@@ -7,6 +7,7 @@
 
 #include "base/address.h"
 #include "base/error.h"
+#include "base/nodeset.h"
 
 #define CONFIG_MAX_SIZE ((size_t)8 << 20)
 #define CONFIG_MAX_SERVICES 65535
@@ -30,18 +31,72 @@ enum target {
 
 enum placement {
     PLACEMENT_BASIC,
+    PLACEMENT_STATIC,
+    PLACEMENT_ORDER,
+    PLACEMENT_SHIFT,
+    PLACEMENT_SPREAD,
+    PLACEMENT_SCORE,
+    PLACEMENT_LOAD,
+    PLACEMENT_NONE,
+};
+
+enum on_shutdown {
+    ON_SHUTDOWN_CONDITIONAL,
+    ON_SHUTDOWN_FREEZE,
+    ON_SHUTDOWN_FAILOVER,
+    ON_SHUTDOWN_MIGRATE,
 };
 
 enum resource_kind {
     RESOURCE_UNIT,
     RESOURCE_COMMAND,
+    RESOURCE_ADDRESS,
+    RESOURCE_MOUNT,
+    RESOURCE_OCF,
 };
 
 struct config_resource {
     enum resource_kind kind;
-    char *text;  /* the unit's name, or the command as written */
-    char **argv; /* a command's words, NULL-terminated */
+    char *text; /* as written, with the instance's number put in */
+    /* NULL-terminated, and NULL for a unit.
+     *   command   its words
+     *   address   ADDRESS/PREFIX [INTERFACE]
+     *   mount     SOURCE TARGET TYPE [OPTIONS]
+     *   ocf       PROVIDER:AGENT KEY=VALUE... */
+    char **argv;
     unsigned line;
+    unsigned restart; /* how often it is restarted alone before its service has failed */
+    bool critical, standby;
+    uint64_t monitor_interval_ns; /* for the kinds that have to be polled */
+};
+
+/* A service, or all instances of one: config.services[first] and those after it. */
+struct config_span {
+    unsigned first, count;
+};
+
+struct config_spans {
+    struct config_span *at;
+    size_t count;
+};
+
+#define GROUP_OUTSIDER (-1)
+
+struct config_group {
+    char name[NAME_SIZE];
+    unsigned line;
+    int priority[MAX_NODES];  /* by node: 0 or more, or GROUP_OUTSIDER */
+    uint8_t order[MAX_NODES]; /* by node: its place in the list; outsiders follow in file order */
+    bool restricted, failback;
+};
+
+/* With `instances`, a section becomes max_instances services, NAME@0 and up. They lie together in
+ * config.services, in strcmp order. Those from `instances` up are spare until it is scaled. */
+struct config_family {
+    char name[NAME_SIZE];
+    struct config_span span;
+    unsigned instances, min_instances, max_instances, per_node;
+    bool shares_resources; /* its instances name the same unit, mount or agent; per_node is 1 */
 };
 
 struct config_service {
@@ -51,11 +106,39 @@ struct config_service {
     int node; /* index into config.nodes, or -1 */
     enum placement placement;
     unsigned max_restart, max_relocate;
-    uint64_t start_timeout_ns, stop_timeout_ns;
+    uint64_t start_timeout_ns, stop_timeout_ns, migrate_timeout_ns;
     struct config_resource *resources; /* in the order written */
     size_t resource_count;
-    unsigned cpus;         /* 0 if not given */
-    uint64_t memory_bytes; /* 0 if not given */
+    struct config_resource *cleanup; /* a command, or NULL */
+    unsigned cpus;                   /* 0 if not given */
+    uint64_t memory_bytes;           /* 0 if not given */
+    bool migratable;
+    bool fence_on_stop_failure;
+    bool needs_no_proof; /* proof = none */
+    uint64_t disconnect_grace_ns;
+
+    const struct config_group *group;   /* or NULL */
+    const struct config_family *family; /* or NULL */
+    unsigned instance;
+    char **labels;                 /* NULL-terminated, or NULL */
+    struct nodeset lacking_labels; /* the nodes that lack one of them */
+
+    /* Services tied by `with`, directly or not, form a ring; NULL for one that is not tied. The
+     * head's group ranks the nodes for all: it is the first that has a group, or else the first. */
+    const struct config_service *next_with, *with_head;
+    struct config_spans apart;  /* whichever of the two wrote the rule */
+    struct config_spans after;  /* what starts before this */
+    struct config_spans before; /* what names this in its `after` */
+};
+
+struct config_hook {
+    char name[NAME_SIZE];
+    unsigned line;
+    char **events; /* ids, NULL-terminated; NULL for all */
+    char *text;
+    char **argv;
+    uint64_t timeout_ns;
+    bool leader_only;
 };
 
 struct config_node {
@@ -64,6 +147,7 @@ struct config_node {
     struct address_list addresses;
     unsigned cpus;         /* 0 if not given */
     uint64_t memory_bytes; /* 0 if not given */
+    char **labels;         /* NULL-terminated, or NULL */
 };
 
 struct config_store {
@@ -82,7 +166,9 @@ struct config {
     char name[NAME_SIZE];
     uint64_t timeout_ns, margin_ns;
     uint64_t watchdog_timeout_ns; /* the period asked of the watchdog: whole seconds */
-    uint64_t rejoin_grace_ns;
+    uint64_t rejoin_grace_ns, maintenance_grace_ns, disconnect_grace_ns, ready_period_ns;
+    unsigned min_free_memory_percent, min_free_swap_percent;
+    enum on_shutdown on_shutdown;
     unsigned max_beats_per_second;
     unsigned max_nodes; /* how many slots `init` makes */
     uint16_t port;
@@ -96,6 +182,12 @@ struct config {
     unsigned node_count;
     struct config_service *services; /* sorted by name (strcmp) */
     size_t service_count;
+    struct config_family *families; /* sorted by name */
+    size_t family_count;
+    struct config_group *groups;
+    size_t group_count;
+    struct config_hook *hooks;
+    size_t hook_count;
 
     struct config_lines lines;
 };
@@ -115,6 +207,12 @@ int config_find_node(const struct config *config, const char *name);
 int config_find_store(const struct config *config, const char *name);
 /* In its exact case. NULL if there is none. */
 const struct config_service *config_find_service(const struct config *config, const char *name);
+const struct config_family *config_find_family(const struct config *config, const char *name);
+
+/* The file without the section [service name], and without that name in other services' rules.
+ * Everything else stays as written. Returns 0, -ENOENT or -ENOMEM; the caller frees *edited. */
+int config_without_service(const char *text, size_t size, const char *name, char **edited,
+                           size_t *edited_size);
 
 /* Refuses, with -EINVAL and the reason, what a running cluster cannot change. The nodes and the
  * stores must stay the same, in the same order, since their indexes are on the stores. */

@@ -22,6 +22,7 @@ enum reply_kind {
     REPLY_DONE,
     REPLY_REFUSED,
     REPLY_INVALID,
+    REPLY_FAILED, /* it was carried out, and did not end as asked */
 };
 
 struct core_setup {
@@ -45,7 +46,9 @@ struct core_input {
     const struct member *view;
     struct watchdog_terms watchdog;
     struct link_bits links;
+    struct vitals vitals;
     bool leave;
+    enum departure departure; /* with leave; it must not change afterwards */
 };
 
 struct core_output {
@@ -98,7 +101,16 @@ void core_withdraw(struct core *core, uint64_t id);
 /* As `fencectl status --json` prints it, less what only a real host knows. NULL without memory. */
 json_t *core_status(const struct core *core, const struct member *view, uint64_t now_ns);
 
-/* "online", "suspect", "fencing", "fenced" or "offline". */
+/* For `fencectl why`: a service, a family of instances or a node. NULL if there is no such name, or
+ * no memory. Its "lines" say the same in sentences. */
+json_t *core_why(const struct core *core, const struct member *view, const char *name);
+
+/* For `apply --dry-run`: an array of {"service", "action", "from", "to", "reason", "message"}.
+ * Returns 0, -EINVAL for a bad file, -EBUSY if apply would refuse it, or -ENOMEM. */
+int core_preview(const struct core *core, const struct member *view, const struct request *request,
+                 json_t **actions, struct error *error);
+
+/* "online", "draining", "frozen", "suspect", "fencing", "fenced", "disconnected" or "offline". */
 const char *core_node_state(const struct core *core, const struct member *view, unsigned node);
 
 /* One line on how this node stands and, if it waits, for what. */

@@ -3,6 +3,7 @@
 /* The cluster file in the ledger, operators' requests in reports, and the answers to them. */
 
 #include "daemon/config/config.h"
+#include "daemon/manager/order.h"
 #include "fence/protocol/replica.h"
 
 #define CONFIG_KEY "config"
@@ -36,6 +37,7 @@ enum request_kind {
     REQUEST_APPLY = 1,
     REQUEST_FENCE,
     REQUEST_ALREADY_OFF,
+    REQUEST_ORDER,
 };
 
 enum verdict {
@@ -50,6 +52,7 @@ struct request {
     enum request_kind kind;
     unsigned node;        /* to be fenced */
     uint64_t incarnation; /* of it, when it was declared off */
+    struct order order;
     bool abandon;
     char file_name[128];
     char *text; /* the cluster file */

@@ -11,7 +11,14 @@
 enum operation_kind {
     OPERATION_PROBE, /* what is being started counts as running */
     OPERATION_START, /* of what already runs or is being started, it only waits until it is up */
-    OPERATION_STOP,
+    OPERATION_STOP,  /* with a timeout of 0, it kills at once */
+    /* A live migration. For a resource that has none, these are a stop and a start. */
+    OPERATION_MIGRATE_TO,   /* on the source: STOPPED if it has left */
+    OPERATION_MIGRATE_FROM, /* then on the destination: RUNNING if it has arrived */
+    /* Runs the service's cleanup command to its end: STOPPED if it exited with 0. Its index is one
+     * past the last resource's. An earlier daemon's may still run; a STOP ends that. */
+    OPERATION_CLEANUP,
+    OPERATION_KIND_COUNT,
 };
 
 /* On one resource. Its pointers hold only for the call that passes it. */
@@ -19,7 +26,9 @@ struct operation {
     uint64_t id;
     enum operation_kind kind;
     const char *node;
+    const char *source, *destination; /* the nodes of a migration, or NULL */
     const char *service;
+    int instance;   /* or -1 */
     unsigned index; /* of the resource in its service */
     const struct config_resource *resource;
     uint64_t token;
@@ -32,6 +41,30 @@ enum outcome {
     OUTCOME_STOPPED, /* verified: nothing of it is left */
     OUTCOME_FAILED,  /* anything else: something of it may be running */
     OUTCOME_UNKNOWN, /* the driver could not look: a probe is repeated, and disturbs nothing */
+};
+
+/* Whether a resource could run on this node. The numbers are stored. */
+enum fitness {
+    FITNESS_FIT = 0,
+    FITNESS_NOT_INSTALLED = 1,
+    FITNESS_NO_LINK = 2,
+};
+
+/* Why a node leaves. The numbers are stored. */
+enum departure {
+    DEPARTURE_STOP = 0, /* only the daemon is stopping */
+    DEPARTURE_POWEROFF = 1,
+    DEPARTURE_REBOOT = 2,
+};
+
+/* How busy a node is. All zero if that is not known. */
+struct vitals {
+    bool known;
+    uint8_t free_memory_percent;
+    uint8_t free_swap_percent; /* 100 without swap */
+    uint32_t load_hundredths;  /* over 15 minutes */
+    uint32_t cpus;
+    uint64_t memory_bytes;
 };
 
 /* begin() never calls back into the agent before it returns. Each operation is answered once. */
@@ -74,3 +107,8 @@ void agent_operation_done(struct agent *agent, uint64_t id, enum outcome outcome
 
 /* The driver saw a resource stop or start by itself. The agent probes it. */
 void agent_resource_changed(struct agent *agent, const char *service, unsigned index);
+
+/* The driver says this before it answers a probe, and whenever it sees it change. A resource that
+ * is not installed is probed again from time to time. */
+void agent_resource_fitness(struct agent *agent, const char *service, unsigned index,
+                            enum fitness fitness);

@@ -97,6 +97,8 @@ static uint64_t rank(const struct pass *pass, const struct service *service, uns
     switch (service->config->placement) {
     case PLACEMENT_BASIC:
         return pass->nodes[node].usage;
+    default:
+        break;
     }
     return 0;
 }

@@ -5,7 +5,7 @@
 #include "base/table.h"
 #include "fence/protocol/member.h"
 
-/* The values of these three enums are stored. */
+/* The values of these enums are stored. */
 enum standing {
     STANDING_NONE, /* never admitted */
     STANDING_MEMBER,
@@ -28,12 +28,20 @@ enum proof {
     PROOF_OPERATOR,
 };
 
+/* A frozen or disarmed node does not reset itself, so its silence proves nothing. */
+enum exemption {
+    EXEMPTION_NONE,
+    EXEMPTION_GRANTED,
+    EXEMPTION_REVOKED, /* and the node has yet to acknowledge that, leased and armed */
+};
+
 /* A node's latest admitted incarnation. Every earlier one is proven dead. */
 struct roster_entry {
     enum standing standing;
     uint64_t incarnation;
     struct id boot;
     struct timing timing;
+    enum exemption exemption;
     /* How it went out; for a member, how the incarnation before it did. */
     enum cause cause;
     enum proof proof;
@@ -50,6 +58,7 @@ size_t roster_size(unsigned node_count);
 /* What operators ask for. */
 struct roster_orders {
     struct nodeset fence, already_off;
+    struct nodeset exempt; /* all that are frozen or disarmed, in the ledger that is being made */
 };
 
 struct roster_plan {

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/bytes.h"
-#include "fence/protocol/nodeset.h"
+#include "base/nodeset.h"
 
 struct id {
     uint8_t bytes[ID_SIZE];

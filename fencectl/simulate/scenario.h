@@ -4,8 +4,8 @@
 
 #include <regex.h>
 
+#include "base/nodeset.h"
 #include "daemon/config/config.h"
-#include "fence/protocol/nodeset.h"
 
 #define MAX_ARGUMENTS 4
 #define MAX_ALIASES 64
