@@ -83,8 +83,18 @@ static void begin(struct bench *bench, enum operation_kind kind,
                   const struct config_resource *resource, uint64_t timeout_ns)
 {
     struct resource_driver driver = runner_driver(bench->runner);
-    struct operation operation = {++bench->last_id, kind, "alpha",    "db",   2,
-                                  resource,         41,   timeout_ns, LONG_NS};
+    struct operation operation = {
+        .id = ++bench->last_id,
+        .kind = kind,
+        .node = "alpha",
+        .service = "db",
+        .instance = -1,
+        .index = 2,
+        .resource = resource,
+        .token = 41,
+        .timeout_ns = timeout_ns,
+        .stop_timeout_ns = LONG_NS,
+    };
     unsigned answers = bench->answers;
 
     bench->mock.calls[0] = '\0';
