@@ -6,11 +6,13 @@
 #include <systemd/sd-daemon.h>
 
 #include "daemon/ledger_cache.h"
+#include "daemon/resource/shutdown.h"
 #include "fence/net/links.h"
 #include "fence/store/bank_io.h"
 
 #define CACHE_INTERVAL_NS (200 * MILLISECOND_NS)
 #define LONGEST_SLEEP_NS SECOND_NS /* under any sane WatchdogSec */
+#define DEPARTURE_PATIENCE_NS (3 * SECOND_NS)
 
 int daemon_fail(struct daemon *daemon, enum daemon_exit status, const struct error *error)
 {
@@ -151,9 +153,13 @@ static uint64_t step_core(struct daemon *daemon)
         .view = view,
         .watchdog = daemon->custody.terms,
         .links = link_bits(links_report(daemon->links)),
+        .vitals = vitals_sample(&daemon->vitals, clock_now_ns()),
         .leave = daemon->leaving,
+        .departure = daemon->departure,
     };
 
+    if (daemon->machine_going_down)
+        shutdown_begin(daemon->runner);
     if (r == 0)
         r = core_step(daemon->core, &input, &output);
     note_failure(daemon, r);
@@ -222,15 +228,39 @@ static int on_timer(sd_event_source *source, uint64_t at_us, void *context)
     return 0;
 }
 
+static void on_departure(void *context, enum departure departure, int failure)
+{
+    static const char *const reasons[] = {
+        [DEPARTURE_STOP] = "the daemon is stopping",
+        [DEPARTURE_POWEROFF] = "the machine is powering off",
+        [DEPARTURE_REBOOT] = "the machine is rebooting",
+    };
+    struct daemon *daemon = context;
+    struct notice notice = {.id = "daemon-leaving", LOG_NOTICE};
+
+    daemon->machine_going_down |= departure != DEPARTURE_STOP;
+    daemon_poke(daemon);
+    if (daemon->leaving || !(daemon->told_to_stop || daemon->machine_going_down))
+        return;
+    daemon->leaving = true;
+    daemon->departure = departure;
+    if (failure < 0)
+        notice_emit(&daemon->notices, notice,
+                    "Leaving the cluster as if only the daemon were stopping: systemd does not say "
+                    "whether the machine is going down (%s)",
+                    strerror(-failure));
+    else
+        notice_emit(&daemon->notices, notice, "Leaving the cluster: %s", reasons[departure]);
+}
+
+/* fenced-shutdown.service signals again if a shutdown begins during a leave. */
 static int on_leave(sd_event_source *source, const struct signalfd_siginfo *info, void *context)
 {
     struct daemon *daemon = context;
 
     (void)source, (void)info;
-    if (!TAKE(daemon->leaving, true))
-        notice_emit(&daemon->notices, (struct notice){.id = "daemon-leaving", LOG_NOTICE},
-                    "Stopping this node's services, to leave the cluster");
-    daemon_poke(daemon);
+    daemon->told_to_stop = true;
+    departure_ask(&daemon->departure_query);
     return 0;
 }
 
@@ -275,6 +305,15 @@ int daemon_run(struct daemon *daemon)
     if (r >= 0)
         r = daemon_start(daemon);
     if (r == EXIT_DONE) {
+        daemon->departure_query = (struct departure_query){
+            .loop = daemon->loop,
+            .address = "unix:path=/run/systemd/private",
+            .patience_ns = DEPARTURE_PATIENCE_NS,
+            .answered = on_departure,
+            .context = daemon,
+        };
+        /* One that starts during a shutdown takes up the leave of the one before it. */
+        departure_ask(&daemon->departure_query);
         sd_notify(0, "READY=1");
         r = sd_event_loop(daemon->loop);
     }

@@ -8,8 +8,10 @@
 #include "daemon/config/node_conf.h"
 #include "daemon/core/core.h"
 #include "daemon/custody.h"
+#include "daemon/departure.h"
 #include "daemon/journal.h"
 #include "daemon/paths.h"
+#include "daemon/vitals.h"
 
 #define LIFE_PATH RUN_FOLDER "/life"
 #define LEDGER_CACHE_PATH RUN_FOLDER "/ledger"
@@ -38,7 +40,12 @@ struct daemon {
     struct custody custody;
     struct control *control;
     struct error summary; /* as systemd last heard it */
+    struct vitals_sampler vitals;
+
+    struct departure_query departure_query;
+    bool told_to_stop, machine_going_down;
     bool leaving;
+    enum departure departure; /* as it was when the leave began */
 
     struct life_file life_file;
     enum life_finding life_finding;

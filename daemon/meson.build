@@ -7,6 +7,7 @@ state_files = files('ledger_cache.c', 'life_file.c')
 
 fenced = executable('fenced',
   state_files,
+  files('departure.c', 'vitals.c'),
   files(
     'beater.c', 'control/methods.c', 'custody.c', 'daemon.c', 'holder.c',
     'journal.c', 'main.c', 'privileges.c', 'startup.c', 'status.c',

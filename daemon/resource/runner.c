@@ -383,6 +383,7 @@ int runner_new(sd_event *loop, struct runner_callbacks callbacks, struct runner 
         .address = "unix:path=/run/systemd/private",
         .cgroup_root = hybrid ? "/sys/fs/cgroup/unified" : "/sys/fs/cgroup",
         .kill_grace_ns = 10 * SECOND_NS,
+        .anchors_units = true,
     };
 
     return runner_new_with(loop, callbacks, options, runner);

@@ -16,6 +16,7 @@ struct runner_options {
     const char *address;     /* of systemd, in D-Bus form */
     const char *cgroup_root; /* where cgroup2 is mounted */
     uint64_t kill_grace_ns;  /* how long killed processes get to vanish */
+    bool anchors_units;      /* see shutdown.h */
 };
 
 struct runner;

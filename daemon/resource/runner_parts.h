@@ -78,6 +78,7 @@ struct runner {
 
     sd_bus *bus;
     bool ready;
+    bool shutting_down;
     sd_event_source *reconnect, *pump;
     uint64_t reconnect_delay_us;
 

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "daemon/resource/runner_parts.h"
+#include "daemon/resource/shutdown.h"
 
 #define PAUSE_US UINT64_C(50000) /* processes that outlive their unit end without a signal */
 #define LAST_LOOK_US UINT64_C(1000000)
@@ -148,9 +149,10 @@ int task_compose(const struct task *task, sd_bus_message **message)
         if (task->is_command)
             return transient_append(&task->transient, task->unit, *message);
         return sd_bus_message_append(*message, "ss", task->unit, "replace");
-    case CALL_STOP: /* at shutdown, a command's stop would otherwise wait for the daemon's own */
-        return sd_bus_message_append(*message, "ss", task->unit,
-                                     task->is_command ? "ignore-dependencies" : "replace");
+    case CALL_STOP: /* at shutdown, a stop would otherwise wait for the daemon's own */
+        return sd_bus_message_append(
+            *message, "ss", task->unit,
+            task->is_command || task->runner->shutting_down ? "ignore-dependencies" : "replace");
     case CALL_TERM:
     case CALL_KILL:
         return sd_bus_message_append(*message, "ssi", task->unit, "all",
@@ -289,6 +291,8 @@ static void inspected(struct task *task, sd_bus_message *reply)
         return;
     }
     task->phase = unit_phase(&state);
+    if (!task->is_command && task->phase == PHASE_UP)
+        shutdown_anchor(task->runner, state.id);
     task->failed = strcmp(state.active, "failed") == 0;
     task->remains_after_exit = state.remains_after_exit;
     task->stop_command_failed = stop_command_failed(task, &state);

@@ -1,3 +1,8 @@
 unit_tests += {
   'daemon-state': {'sources': [files('test_state.c'), state_files], 'dependencies': [store, threads]},
+  'daemon-departure': {
+    'sources': files('test_departure.c', '../../../daemon/departure.c'),
+    'dependencies': [base, systemd],
+  },
+  'daemon-vitals': {'sources': files('test_vitals.c', '../../../daemon/vitals.c'), 'dependencies': [base]},
 }
