@@ -1,13 +1,13 @@
 #!/bin/sh
 # Usage: scenarios.sh SIMULATE FOLDER
-# Plays each scenario there whose `# beds:` line names the simulator, under a few seeds.
+# Plays each scenario there, or in a subfolder, whose `# beds:` line names the simulator, under a few seeds.
 set -u
 
 played=0
 failed=0
-for scenario in "$2"/*.scenario; do
+for scenario in "$2"/*.scenario "$2"/*/*.scenario; do
     grep -Eq '^# beds:.* sim( |$)' "$scenario" || continue
-    cluster=$2/$(sed -n 's/^# cluster: *//p' "$scenario")
+    cluster=${scenario%/*}/$(sed -n 's/^# cluster: *//p' "$scenario")
     seeds="1 2 3"
     grep -q '^# slow' "$scenario" && seeds=1
     for seed in $seeds; do
