@@ -16,9 +16,9 @@ CACHE = TREE / ".cache/vm"
 
 _SUITE = "bookworm"
 _PACKAGES = (
-    "linux-image-amd64 busybox-static systemd systemd-sysv dbus kmod iproute2 procps "
-    "libblkid1 libbpf1 libcap2 libinih1 libjansson4 libmount1 libnl-route-3-200 libsmartcols1 "
-    "libsodium23 liburing2 libxxhash0 libzstd1").split()
+    "linux-image-amd64 busybox-static systemd systemd-sysv dbus kmod iproute2 procps e2fsprogs "
+    "libblkid1 libbpf1 libcap2 libinih1 libjansson4 libmd0 libmount1 libnl-route-3-200 "
+    "libsmartcols1 libsodium23 liburing2 libxxhash0 libzstd1 postgresql-15").split()
 _LEFT_OUT = ["/usr/share/doc/*", "/usr/share/locale/*", "/usr/share/man/*",
              *(f"/lib/modules/*/kernel/{folder}/*" for folder in (
                  "sound", "drivers/gpu", "drivers/iio", "drivers/infiniband", "drivers/media",
@@ -108,7 +108,7 @@ def _build(folder: Path) -> None:
     for name in ("etc/hostname", "etc/resolv.conf"):  # the build machine's
         (root / name).unlink(missing_ok=True)
     tool("mke2fs", "-q", "-t", "ext4", "-E", "lazy_itable_init=0", "-d", root,
-         folder / "root.img", "1G")
+         folder / "root.img", "2G")
     _remove(root)
 
 
