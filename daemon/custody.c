@@ -60,8 +60,8 @@ static int obtain(struct custody *custody, const struct life *life, unsigned wan
     }
     if (watchdog->fd < 0)
         return watchdog_open(watchdog, custody->guard, custody->path, wanted_s,
-                             life->busy ? life->pet_until_ns : NEVER, error);
-    if (!life->busy)
+                             life_guarded(life) ? life->pet_until_ns : NEVER, error);
+    if (!life_guarded(life))
         return watchdog_set_timeout(watchdog, custody->guard, wanted_s, NEVER, error);
     if (r == 0 && !watchdog->facts.period_ns)
         return error_set(error, -ENODATA, "its period is unknown");
@@ -169,7 +169,7 @@ uint64_t custody_step(struct custody *custody, struct beater *beater, const stru
     }
     if (custody->handed_over)
         check_pets(custody, beater);
-    if (custody->handed_over || life->busy || !custody->watchdog.running)
+    if (custody->handed_over || life_guarded(life) || !custody->watchdog.running)
         return custody->retry_ns;
     watchdog_pet(&custody->watchdog, custody->guard, NEVER);
     return now_ns + HURRY_NS;

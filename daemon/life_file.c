@@ -50,6 +50,8 @@ static void read_life(struct reader *in, struct life *life)
     for (unsigned store = 0; store < MAX_STORES; store++)
         life->written[store] = read_u64(in);
     life->doubted = read_u8(in);
+    life->grant = read_u64(in);
+    life->exempt = read_u8(in);
     in->failed |= life->phase > PHASE_FENCED;
 }
 
@@ -98,6 +100,8 @@ static void write_life(struct writer *out, const struct life *life)
     for (unsigned store = 0; store < MAX_STORES; store++)
         write_u64(out, life->written[store]);
     write_u8(out, (uint8_t)life->doubted);
+    write_u64(out, life->grant);
+    write_u8(out, life->exempt);
 }
 
 void life_file_save(struct life_file *file, const struct life_owner *owner, const struct life *life)

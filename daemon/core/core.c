@@ -138,8 +138,9 @@ static void check_exposure(struct core *core, const struct core_input *input)
     const struct life *life = &input->view->life;
     bool weaker = life->watchdog.period_ns &&
                   (!input->watchdog.period_ns || (life->watchdog.kept && !input->watchdog.kept));
+    bool excused = life->exempt && core->roster[core->setup.self].exemption == EXEMPTION_GRANTED;
 
-    if (!weaker || !life->busy) {
+    if (!weaker || !life->busy || excused) {
         core->exposed_ns = 0;
         core->evacuating &= weaker || life->busy;
         return;
@@ -223,6 +224,8 @@ static void list_self(const struct core *core, struct brief *brief)
     brief->listed.incarnation = id_equal(&own->boot, &core->setup.boot) ? own->incarnation : 0;
     brief->listed.member = own->standing == STANDING_MEMBER;
     brief->listed.ordered_out = own->cause == CAUSE_ORDER;
+    brief->listed.exemption = own->exemption;
+    brief->listed.grant = own->grant;
 }
 
 int core_step(struct core *core, const struct core_input *input, struct core_output *output)

@@ -134,6 +134,8 @@ void core_summary(const struct core *core, const struct member *view, uint64_t n
         *summary = core->config_error;
     } else {
         error_write(summary, "Member of %s, %s", core->config->name,
-                    view->life.busy ? "armed" : "idle");
+                    view->life.exempt ? "disarmed"
+                    : view->life.busy ? "armed"
+                                      : "idle");
     }
 }

@@ -101,7 +101,7 @@ static int plan_roster(struct core *core, const struct core_input *input,
     for (unsigned node = 0; r == 0 && node < core->config->node_count; node++) {
         if (!nodeset_has(&plan->changed, node))
             continue;
-        if (lead->entries[node].standing == STANDING_MEMBER)
+        if (lead->entries[node].incarnation != core->roster[node].incarnation)
             nodeset_put(&lead->admitted, node, true);
         r = roster_put(change, node, &lead->entries[node]);
     }

@@ -34,6 +34,8 @@ void narrate_roster(const struct core *core, unsigned node, const struct roster_
     bool was_there = before->standing == STANDING_MEMBER || before->standing == STANDING_EVICTED;
     bool is_gone = after->standing == STANDING_GONE || after->incarnation != before->incarnation;
 
+    if (after->standing == before->standing && after->incarnation == before->incarnation)
+        return; /* only its exemption has changed */
     if (after->standing == STANDING_EVICTED && after->cause == CAUSE_ORDER)
         SAY(core, "node-evicted", LOG_WARNING, name, "Node %s is evicted on an operator's order",
             name);

@@ -69,7 +69,7 @@ static json_t *node_status(const struct core *core, const struct member *view, u
 
     json_object_update_new(status,
                            json_pack("{sb sb so so}", "watchdog", beat->flags & BEAT_HAS_WATCHDOG,
-                                     "armed", beat->flags & BEAT_BUSY, "reset_after_s",
+                                     "armed", beat->flags & BEAT_ARMED, "reset_after_s",
                                      status_seconds(entry->timing.reset_after_ns), "stores",
                                      stores_reached(core, beat)));
     if (node == core->setup.self)

@@ -30,7 +30,8 @@ struct timing timing_read(struct reader *in)
     return timing;
 }
 
-void beat_write(struct writer *out, const struct beat *beat)
+/* Its grant_returned comes last in the slot or the message. */
+static void beat_write(struct writer *out, const struct beat *beat)
 {
     write_u8(out, beat->node);
     write_u8(out, beat->phase);
@@ -54,7 +55,7 @@ void beat_write(struct writer *out, const struct beat *beat)
     nodeset_write(out, &beat->hears);
 }
 
-void beat_read(struct reader *in, struct beat *beat)
+static void beat_read(struct reader *in, struct beat *beat)
 {
     beat->node = read_u8(in);
     beat->phase = read_u8(in);
@@ -103,6 +104,7 @@ void slot_write(struct writer *out, const struct slot *slot)
     bank_ref_write(out, slot->holdings.ledger);
     stamp_write(out, slot->holdings.report_stamp);
     bank_ref_write(out, slot->holdings.report);
+    write_u64(out, slot->beat.grant_returned);
 }
 
 void slot_read(struct reader *in, struct slot *slot)
@@ -113,6 +115,7 @@ void slot_read(struct reader *in, struct slot *slot)
     slot->holdings.ledger = bank_ref_read(in);
     slot->holdings.report_stamp = stamp_read(in);
     slot->holdings.report = bank_ref_read(in);
+    slot->beat.grant_returned = read_u64(in);
 }
 
 void message_write(struct writer *out, const struct message *message)
@@ -122,6 +125,7 @@ void message_write(struct writer *out, const struct message *message)
     write_u64(out, message->vouch.sequence);
     write_u64(out, message->vouch.composed_ns);
     stamp_write(out, message->vouch.roster_stamp);
+    write_u64(out, message->beat.grant_returned);
 }
 
 void message_read(struct reader *in, struct message *message)
@@ -131,6 +135,7 @@ void message_read(struct reader *in, struct message *message)
     message->vouch.sequence = read_u64(in);
     message->vouch.composed_ns = read_u64(in);
     message->vouch.roster_stamp = stamp_read(in);
+    message->beat.grant_returned = read_u64(in);
 }
 
 const char *phase_name(enum phase phase)

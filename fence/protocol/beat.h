@@ -28,9 +28,10 @@ enum role {
 
 enum beat_flag {
     BEAT_HAS_WATCHDOG = 1 << 0,
-    BEAT_BUSY = 1 << 1,
+    BEAT_ARMED = 1 << 1,
     BEAT_MANAGER_STALLED = 1 << 2,
     BEAT_NEEDS_VOUCHES = 1 << 3, /* its stores are not renewing its lease */
+    BEAT_EXEMPT = 1 << 4,        /* it would outlive its lease, and its watchdog has stood down */
 };
 
 /* A bit for each of the node's addresses. */
@@ -54,6 +55,7 @@ struct beat {
     uint64_t round_ns;            /* how long a round takes it */
     uint64_t written[MAX_STORES]; /* its slot's count on each store, as last read back */
     struct nodeset hears;         /* over the network */
+    uint64_t grant_returned;      /* the exemption that it has given up, leased and armed, or 0 */
 };
 
 /* The first `size` bytes of one of a node's two banks. Size 0 names nothing. */
@@ -105,8 +107,6 @@ void timing_write(struct writer *out, const struct timing *timing);
 struct timing timing_read(struct reader *in);
 
 /* The readers fail on values that no node writes. */
-void beat_write(struct writer *out, const struct beat *beat);
-void beat_read(struct reader *in, struct beat *beat);
 void slot_write(struct writer *out, const struct slot *slot);
 void slot_read(struct reader *in, struct slot *slot);
 void message_write(struct writer *out, const struct message *message);

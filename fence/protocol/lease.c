@@ -74,7 +74,7 @@ uint64_t lease_end_ns(const struct member *member)
 {
     const struct life *life = &member->life;
 
-    if (life->phase != PHASE_MEMBER)
+    if (life->phase != PHASE_MEMBER || life->exempt)
         return NEVER;
     if (!life->lease_until_ns)
         return life->admitted_ns + life->timing.timeout_ns;

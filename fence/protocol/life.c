@@ -2,9 +2,9 @@
  *
  *   reading -> watching -> claiming -> joining -> member -> left, or fenced
  *
- * A lease that has ended is never renewed. A busy node fences itself; an idle one has nothing to
- * stop, so it ends the incarnation and claims the next. Either way, a settled beat of a later
- * incarnation proves that the earlier ones run nothing. */
+ * A lease that has ended is never renewed, unless the node is exempt. A busy node fences itself; an
+ * idle one has nothing to stop, so it ends the incarnation and claims the next. Either way, a
+ * settled beat of a later incarnation proves that the earlier ones run nothing. */
 #include "fence/protocol/member_parts.h"
 
 /* Long enough to hear live peers, whose beats show up a store that is only a copy. */
@@ -23,7 +23,8 @@ static void forget_incarnation(struct member *member, struct effects *effects)
 
     election_step_down(member, effects);
     life->admitted = (struct stamp){0};
-    life->admitted_ns = life->lease_until_ns = life->pet_until_ns = 0;
+    life->admitted_ns = life->lease_until_ns = life->pet_until_ns = life->grant = 0;
+    life->exempt = false;
     for (unsigned store = 0; store < member->setup.store_count; store++)
         member->stores[store].round.streak = 0;
 }

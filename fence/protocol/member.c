@@ -34,9 +34,13 @@ bool member_hears(const struct member *member, uint64_t last_ns, uint64_t now_ns
 static uint8_t compose_flags(const struct member *member)
 {
     bool stores_late = elapsed_ns(member->round_ns, member->now_ns) > 2 * member->setup.interval_ns;
+    bool stood_down =
+        member->life.exempt && (!member->life.busy || member->watchdog == WATCHDOG_STOPPED ||
+                                member->watchdog == WATCHDOG_UNSTOPPABLE);
 
     return (uint8_t)((member->life.watchdog.period_ns ? BEAT_HAS_WATCHDOG : 0) |
-                     (member->life.busy ? BEAT_BUSY : 0) |
+                     (life_guarded(&member->life) ? BEAT_ARMED : 0) |
+                     (stood_down ? BEAT_EXEMPT : 0) |
                      (member_manager_stalled(member) ? BEAT_MANAGER_STALLED : 0) |
                      (stores_late ? BEAT_NEEDS_VOUCHES : 0));
 }
@@ -60,6 +64,7 @@ static void compose(struct member *member)
         .committed = member->life.committed,
         .timing = member->life.timing,
         .round_ns = member->latency_ns,
+        .grant_returned = member->life.exempt ? 0 : member->life.grant,
     };
     for (unsigned i = 0; i < member->setup.store_count; i++) {
         if (member_store_answers(member, i, member->now_ns))
@@ -126,6 +131,7 @@ static void take_event(struct member *member, const struct event *event, struct 
         peers_see_message(member, event->message.content, event->message.path, effects);
         break;
     case EVENT_BRIEF:
+        pet_see_terms(member, &event->brief->watchdog);
         member->brief = *event->brief;
         life_learn_committed(member, &member->brief.applied, effects);
         rounds_take_reports(member);
@@ -157,6 +163,7 @@ void member_step(struct member *member, const struct event *event, uint64_t now_
         *effects = (struct effects){.fence = true, .publish = true, .wake_ns = NEVER};
         return;
     }
+    exemption_follow(member, effects);
     pet_decide(member, tick, effects);
     speak(member, tick, effects);
 

@@ -26,6 +26,14 @@ enum fence_reason {
     FENCE_PAST_UNKNOWN,
 };
 
+/* A frozen or disarmed node does not reset itself, so its silence proves nothing. The values are
+ * stored. */
+enum exemption {
+    EXEMPTION_NONE,
+    EXEMPTION_GRANTED,
+    EXEMPTION_REVOKED, /* and the node has yet to acknowledge that, leased and armed */
+};
+
 struct watchdog_terms {
     uint64_t period_ns; /* its worst case, or 0 if there is no usable watchdog */
     bool kept;          /* its descriptor outlives the daemon */
@@ -45,11 +53,19 @@ struct life {
     uint64_t admitted_ns;
     uint64_t lease_until_ns, pet_until_ns; /* 0 before the first lease */
     bool busy;                             /* something that needs proof may be running */
+    uint64_t grant; /* the latest exemption that this incarnation has taken up, or 0 */
+    bool exempt;    /* and it has not given that up */
 
     /* A restarted daemon has seen nothing of the stores, and could be handed an old copy. */
     uint64_t written[MAX_STORES]; /* our slot's count, as last read back */
     unsigned doubted;             /* a bit for each store that may not be the peers' */
 };
+
+/* Whether peers may be counting on the watchdog, so that it must not be touched at will. */
+static inline bool life_guarded(const struct life *life)
+{
+    return life->busy && !life->exempt;
+}
 
 /* A bank that is complete on one store, for the slot there to name. */
 struct offer {
@@ -66,6 +82,8 @@ struct brief {
         uint64_t incarnation; /* this boot's latest in the applied ledger, or 0 */
         bool member;
         bool ordered_out;
+        enum exemption exemption;
+        uint64_t grant;
     } listed;
 
     struct head proposal;
@@ -211,7 +229,7 @@ struct peer {
 enum watchdog_state {
     WATCHDOG_UNKNOWN,
     WATCHDOG_STOPPED,
-    WATCHDOG_UNSTOPPABLE, /* idle, but it has to be petted */
+    WATCHDOG_UNSTOPPABLE, /* idle or exempt, but it has to be petted */
     WATCHDOG_ARMED,
 };
 
@@ -233,7 +251,8 @@ struct member {
     enum watchdog_state watchdog;
     uint64_t armed_for; /* the brief's arm_request, once met */
     uint64_t petted_ns;
-    bool vouched; /* it was vouches that last renewed the lease */
+    uint64_t revoked_ns; /* since when it has been trying to give up its exemption, or 0 */
+    bool vouched;        /* it was vouches that last renewed the lease */
 
     /* A majority of the stores has answered attempts begun at or after these times. */
     uint64_t answered_ns, round_ns;

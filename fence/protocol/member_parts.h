@@ -57,7 +57,13 @@ void lease_renew_by_stores(struct member *member, struct effects *effects);
 void lease_renew_by_vouches(struct member *member, struct effects *effects);
 uint64_t lease_end_ns(const struct member *member);
 
+/* exemption.c */
+void exemption_follow(struct member *member, struct effects *effects);
+/* It is revoked, and the lease is fresh enough to arm on. */
+bool exemption_may_end(const struct member *member);
+
 /* pet.c */
+void pet_see_terms(struct member *member, const struct watchdog_terms *terms);
 void pet_decide(struct member *member, bool tick, struct effects *effects);
 void pet_see_result(struct member *member, const struct event *event);
 uint64_t pet_wake_ns(const struct member *member);

@@ -10,7 +10,8 @@ void peers_restart_silence(struct member *member)
 static bool standing_changed(const struct beat *a, const struct beat *b)
 {
     return a->incarnation != b->incarnation || a->phase != b->phase ||
-           ((a->flags ^ b->flags) & (BEAT_HAS_WATCHDOG | BEAT_MANAGER_STALLED));
+           a->grant_returned != b->grant_returned ||
+           ((a->flags ^ b->flags) & (BEAT_HAS_WATCHDOG | BEAT_MANAGER_STALLED | BEAT_EXEMPT));
 }
 
 static void see_beat(struct member *member, const struct beat *beat, struct effects *effects)

@@ -1,7 +1,7 @@
 /* When the watchdog is armed, petted and stopped.
  *
  * A busy node pets only while the watchdog would still fire within reset_after of the beat that
- * earned its lease. An idle node stops the watchdog, or pets it freely if it cannot. */
+ * earned its lease. An idle or exempt node stops the watchdog, or pets it freely if it cannot. */
 #include "fence/protocol/member_parts.h"
 
 static uint64_t last_pet_ns(const struct member *member)
@@ -26,7 +26,10 @@ static void follow_brief(struct member *member, struct effects *effects)
         effects->notify = true;
     }
 
-    uint64_t armed_for = life->busy && member->watchdog == WATCHDOG_ARMED ? brief->arm_request : 0;
+    /* Nobody takes an exempt node for dead, and it arms before that changes. */
+    bool covered = life->busy && (member->watchdog == WATCHDOG_ARMED || life->exempt);
+    uint64_t armed_for = covered ? brief->arm_request : 0;
+
     effects->notify |= armed_for != member->armed_for;
     member->armed_for = armed_for;
 }
@@ -39,18 +42,27 @@ static void act(struct member *member, enum watchdog_action action, uint64_t las
     member->petted_ns = member->now_ns;
 }
 
+static void stand_down(struct member *member, struct effects *effects)
+{
+    if (!member->brief.watchdog.period_ns && !member->life.watchdog.period_ns)
+        member->watchdog = WATCHDOG_UNKNOWN;
+    else if (member->watchdog == WATCHDOG_ARMED ||
+             (member->watchdog == WATCHDOG_UNKNOWN && member->brief.composed_ns))
+        act(member, WATCHDOG_DISARM, NEVER, effects);
+    else if (member->watchdog == WATCHDOG_UNSTOPPABLE && pet_wake_ns(member) <= member->now_ns)
+        act(member, WATCHDOG_PET, NEVER, effects);
+}
+
 void pet_decide(struct member *member, bool tick, struct effects *effects)
 {
     const struct life *life = &member->life;
 
     follow_brief(member, effects);
-    if (!life->busy) {
-        if (!member->brief.watchdog.period_ns && !life->watchdog.period_ns)
-            member->watchdog = WATCHDOG_UNKNOWN;
-        else if (member->watchdog == WATCHDOG_UNKNOWN && member->brief.composed_ns)
-            act(member, WATCHDOG_DISARM, NEVER, effects);
-        else if (member->watchdog == WATCHDOG_UNSTOPPABLE && pet_wake_ns(member) <= member->now_ns)
-            act(member, WATCHDOG_PET, NEVER, effects);
+    if (!life_guarded(life)) {
+        if (life->busy && exemption_may_end(member))
+            act(member, WATCHDOG_ARM, life->pet_until_ns, effects);
+        else
+            stand_down(member, effects);
         return;
     }
     if (member->now_ns >= life->pet_until_ns)
@@ -64,6 +76,13 @@ void pet_decide(struct member *member, bool tick, struct effects *effects)
     }
 }
 
+/* A restarted daemon may get its watchdog late, and a stop that failed until then says nothing. */
+void pet_see_terms(struct member *member, const struct watchdog_terms *terms)
+{
+    if (member->life.exempt && terms->period_ns && !member->brief.watchdog.period_ns)
+        member->watchdog = WATCHDOG_UNKNOWN;
+}
+
 void pet_see_result(struct member *member, const struct event *event)
 {
     if (event->watchdog.action == WATCHDOG_ARM)
@@ -73,17 +92,23 @@ void pet_see_result(struct member *member, const struct event *event)
     /* A refused stop was no pet, and after a restart the last may be nearly a period ago. */
     if (member->watchdog == WATCHDOG_UNSTOPPABLE)
         member->petted_ns = 0;
+    /* An exempt node that could not arm stands down again, and tries with its next lease. */
+    if (member->life.exempt && event->watchdog.action == WATCHDOG_ARM && !event->watchdog.done) {
+        member->watchdog = WATCHDOG_UNKNOWN;
+        member->revoked_ns = 0;
+    }
 }
 
 uint64_t pet_wake_ns(const struct member *member)
 {
     const struct life *life = &member->life;
-    uint64_t period_ns = life->busy ? life->watchdog.period_ns : member->brief.watchdog.period_ns;
+    uint64_t period_ns =
+        life_guarded(life) ? life->watchdog.period_ns : member->brief.watchdog.period_ns;
     /* An eighth, since the real period may be half the worst case, and may be shorter than a
      * beat. */
     uint64_t regular_ns = member->petted_ns + MIN(member->setup.interval_ns, period_ns / 8);
 
-    if (!life->busy)
+    if (!life_guarded(life))
         return member->watchdog == WATCHDOG_UNSTOPPABLE && period_ns ? regular_ns : NEVER;
     if (member->watchdog != WATCHDOG_ARMED || member->petted_ns >= last_pet_ns(member) ||
         member->now_ns >= life->pet_until_ns)

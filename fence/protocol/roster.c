@@ -5,7 +5,7 @@
 #include "base/util.h"
 
 #define KEY_FORMAT "node/%03u"
-#define ENTRY_SIZE 64
+#define ENTRY_SIZE 72
 
 size_t roster_size(unsigned node_count)
 {
@@ -30,6 +30,8 @@ bool roster_get(const struct table *table, unsigned node, struct roster_entry *e
     entry->cause = read_u8(&in);
     entry->proof = read_u8(&in);
     entry->evicted_by = read_u8(&in);
+    entry->exemption = read_u8(&in);
+    entry->grant = read_u64(&in);
     return true;
 }
 
@@ -47,6 +49,8 @@ int roster_put(struct table *change, unsigned node, const struct roster_entry *e
     write_u8(&out, (uint8_t)entry->cause);
     write_u8(&out, (uint8_t)entry->proof);
     write_u8(&out, (uint8_t)entry->evicted_by);
+    write_u8(&out, (uint8_t)entry->exemption);
+    write_u64(&out, entry->grant);
     return table_put_written(change, key, &out);
 }
 
@@ -81,7 +85,8 @@ static void decide_member(const struct decision *decision, unsigned node,
         if (nodeset_has(&decision->orders->fence, node))
             cause = CAUSE_ORDER;
         /* A rebooted leader admits itself first: only then does its hearing count. */
-        else if (!nodeset_has(&view->silent, node) || view->life.phase == PHASE_JOINING)
+        else if (!nodeset_has(&view->silent, node) || view->life.phase == PHASE_JOINING ||
+                 entry->exemption != EXEMPTION_NONE)
             return;
     }
     entry->standing = proof == PROOF_NONE ? STANDING_EVICTED : STANDING_GONE;
@@ -94,7 +99,9 @@ static void decide_evicted(const struct decision *decision, unsigned node,
                            struct roster_entry *entry)
 {
     uint64_t proven_ns =
-        decision->view->peers[node].proof_ns + timing_proof_wait_ns(&entry->timing);
+        entry->exemption != EXEMPTION_NONE
+            ? NEVER
+            : decision->view->peers[node].proof_ns + timing_proof_wait_ns(&entry->timing);
 
     entry->proof = early_proof(decision, node, entry);
     if (entry->proof == PROOF_NONE && decision->now_ns >= proven_ns)
@@ -122,6 +129,24 @@ static void decide_admission(const struct decision *decision, unsigned node,
     entry->timing = beat->timing;
 }
 
+/* `fresh`: the entry names no incarnation that could have taken up the exemption. */
+static void decide_exemption(const struct decision *decision, unsigned node, bool fresh,
+                             struct roster_entry *entry)
+{
+    const struct beat *beat = member_newest_beat(decision->view, node);
+    bool returned = beat->incarnation == entry->incarnation && beat->grant_returned == entry->grant;
+
+    if (nodeset_has(&decision->orders->exempt, node)) {
+        /* A fence in progress runs its course. */
+        if (entry->exemption != EXEMPTION_GRANTED && entry->standing != STANDING_EVICTED) {
+            entry->exemption = EXEMPTION_GRANTED;
+            entry->grant++;
+        }
+    } else if (entry->exemption != EXEMPTION_NONE) {
+        entry->exemption = fresh || returned ? EXEMPTION_NONE : EXEMPTION_REVOKED;
+    }
+}
+
 void roster_decide(const struct member *view, const struct roster_orders *orders, uint64_t now_ns,
                    struct roster_entry *entries, struct roster_plan *plan)
 {
@@ -142,7 +167,11 @@ void roster_decide(const struct member *view, const struct roster_orders *orders
 
         bool changed =
             entry->standing != before.standing || entry->incarnation != before.incarnation;
-        nodeset_put(&plan->changed, node, changed);
+        bool absent = entry->standing == STANDING_NONE || entry->standing == STANDING_GONE;
+
+        decide_exemption(&decision, node, absent || entry->incarnation != before.incarnation,
+                         entry);
+        nodeset_put(&plan->changed, node, changed || entry->exemption != before.exemption);
         nodeset_put(&plan->members, node, entry->standing == STANDING_MEMBER);
         plan->members_changed |=
             changed && (entry->standing == STANDING_MEMBER || before.standing == STANDING_MEMBER);

@@ -28,13 +28,6 @@ enum proof {
     PROOF_OPERATOR,
 };
 
-/* A frozen or disarmed node does not reset itself, so its silence proves nothing. */
-enum exemption {
-    EXEMPTION_NONE,
-    EXEMPTION_GRANTED,
-    EXEMPTION_REVOKED, /* and the node has yet to acknowledge that, leased and armed */
-};
-
 /* A node's latest admitted incarnation. Every earlier one is proven dead. */
 struct roster_entry {
     enum standing standing;
@@ -42,6 +35,7 @@ struct roster_entry {
     struct id boot;
     struct timing timing;
     enum exemption exemption;
+    uint64_t grant; /* how many exemptions it has been granted */
     /* How it went out; for a member, how the incarnation before it did. */
     enum cause cause;
     enum proof proof;

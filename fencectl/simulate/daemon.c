@@ -59,7 +59,7 @@ void daemon_start(struct machine *machine)
     memcpy(daemon->view, daemon->member, member_size(daemon->member));
     daemon->core = make_core(machine);
     machine->had_daemon = true;
-    if (!daemon->member->life.busy)
+    if (!life_guarded(&daemon->member->life))
         machine_watchdog_open(machine);
 
     manager_thread_wake(machine);

@@ -64,7 +64,7 @@ static void check_renewal(struct machine *machine, const struct life *life)
         world_moment(machine, MOMENT_VOUCHED);
     }
     machine->on_vouches = on_vouches;
-    if (before->incarnation == life->incarnation && before->lease_until_ns &&
+    if (before->incarnation == life->incarnation && before->lease_until_ns && !before->exempt &&
         before->lease_until_ns <= member->now_ns)
         world_fail(world, "%s renewed a lease that had ended", machine->name);
     if (!leased(machine, life))
@@ -75,6 +75,26 @@ static void check_renewal(struct machine *machine, const struct life *life)
     check_evicted_lease(machine, life);
     if (twin && leased(twin, &twin->life))
         world_fail(world, "two leases: %s and %s each have one", machine->name, twin->name);
+}
+
+/* What lets a service run without a watchdog behind it. */
+static void check_exemption(const struct machine *machine, const struct life *life)
+{
+    const struct roster_entry *entry = &witness_tip(machine->world)->roster[machine->node];
+
+    if (life->exempt && life->phase == PHASE_MEMBER && entry->exemption == EXEMPTION_NONE &&
+        entry->incarnation == life->incarnation && id_equal(&entry->boot, &machine->boot) &&
+        entry->standing != STANDING_GONE)
+        world_fail(machine->world, "%s takes itself to be exempt, and the ledger does not",
+                   machine->name);
+}
+
+static bool bites_in_time(const struct machine *machine, const struct life *life)
+{
+    uint64_t limit_ns = life->lease_until_ns + life->timing.reset_after_ns +
+                        machine->world->config->margin_ns - life->timing.timeout_ns;
+
+    return machine->watchdog_running && machine->bite_ns <= machine_when_ns(machine, limit_ns);
 }
 
 void witness_life(struct machine *machine, const struct life *life)
@@ -88,6 +108,10 @@ void witness_life(struct machine *machine, const struct life *life)
     }
     if (life->lease_until_ns > before->lease_until_ns)
         check_renewal(machine, life);
+    check_exemption(machine, life);
+    if (before->exempt && !life->exempt && service_on(machine) && !bites_in_time(machine, life))
+        world_fail(machine->world, "%s gave up its exemption, and its watchdog would not end it",
+                   machine->name);
     if (life->phase == PHASE_JOINING && before->phase != PHASE_JOINING)
         machine->joined_ns = machine->world->now_ns;
     if (life->incarnation != before->incarnation ||
@@ -126,6 +150,8 @@ void witness_roster(struct world *world, unsigned node, const struct roster_entr
         (!replaced && after->standing < before->standing))
         world_fail(world, "the roster brought back an old incarnation of %s",
                    world->machines[node].name);
+    if (machine && before->exemption != EXEMPTION_NONE)
+        check_exemption(machine, &machine->life);
     if (replaced)
         world_count(world, TALLY_ADMISSIONS);
     if (before->standing == STANDING_MEMBER && after->standing == STANDING_EVICTED) {
@@ -155,14 +181,11 @@ void witness_start(struct machine *machine, struct pretended_service *service, u
         world_fail(world, "%s started %s with token %" PRIu64 ", after %" PRIu64 " had been used",
                    machine->name, service->name, token, service->token);
     service->token = token;
-    if (!machine->watchdog_running)
+    if (!machine->watchdog_running && !machine->life.exempt)
         world_fail(world, "%s started %s with its watchdog stopped", machine->name, service->name);
     else if (machine->life.incarnation <= machine->proven)
         world_fail(world, "%s started %s, though it is proven dead", machine->name, service->name);
-    else if (machine->bite_ns >
-             machine_when_ns(machine,
-                             machine->life.lease_until_ns + machine->life.timing.reset_after_ns +
-                                 world->config->margin_ns - machine->life.timing.timeout_ns))
+    else if (!machine->life.exempt && !bites_in_time(machine, &machine->life))
         world_fail(world, "%s started %s, and its watchdog would not end it in time", machine->name,
                    service->name);
 }
@@ -175,7 +198,7 @@ void witness_pet(struct machine *machine, uint64_t due_ns)
     const struct pretended_service *service;
 
     /* A daemon that has lost its life has lost the limit too, and the proof is left to judge. */
-    if (due_ns > limit_ns && life->incarnation && (service = service_on(machine)))
+    if (due_ns > limit_ns && life->incarnation && !life->exempt && (service = service_on(machine)))
         world_fail(machine->world, "late pet: %s, which runs %s, may outlive its reset_after by %s",
                    machine->name, service->name, duration_format(due_ns - limit_ns).text);
 }
@@ -184,6 +207,6 @@ void witness_unarmed(struct machine *machine, const char *deed)
 {
     const struct pretended_service *service = service_on(machine);
 
-    if (service)
+    if (service && !machine->life.exempt)
         world_fail(machine->world, "%s %s while it runs %s", machine->name, deed, service->name);
 }

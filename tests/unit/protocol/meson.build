@@ -1,3 +1,3 @@
-foreach name : ['election', 'lease']
+foreach name : ['election', 'exemption', 'lease']
   unit_tests += {name: {'sources': files('test_' + name + '.c', 'rig.c'), 'dependencies': [protocol]}}
 endforeach

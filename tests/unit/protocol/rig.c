@@ -46,9 +46,12 @@ static void step_once(struct rig *rig, struct event *event, bool *more)
         rig->stores[i].writes = effects.round_stores >> i & 1;
     }
     *more = effects.watchdog == WATCHDOG_ARM || effects.watchdog == WATCHDOG_DISARM;
-    if (*more)
+
+    bool done = effects.watchdog == WATCHDOG_ARM ? !rig->arming_fails : !rig->nowayout;
+
+    if (*more && done)
         rig->watchdog_runs = effects.watchdog == WATCHDOG_ARM;
-    *event = (struct event){.kind = EVENT_WATCHDOG, .watchdog = {effects.watchdog, true}};
+    *event = (struct event){.kind = EVENT_WATCHDOG, .watchdog = {effects.watchdog, done}};
 }
 
 static bool serve_store(struct rig *rig, struct sectors *slots, struct event *event)

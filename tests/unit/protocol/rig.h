@@ -30,7 +30,7 @@ struct rig {
     bool writing[RIG_NODES], vouching[RIG_NODES]; /* what each peer does at every beat */
     uint64_t now_ns, wake_ns;
     uint64_t fenced_ns, petted_ns; /* 0 if never */
-    bool watchdog_runs;
+    bool watchdog_runs, nowayout, arming_fails;
 };
 
 struct rig *rig_new(unsigned store_count);

@@ -14,6 +14,7 @@ static size_t seal(uint64_t sequence, unsigned path, uint8_t packet[PACKET_MAX_S
     struct keys keys = sample_keys(sample_secret);
 
     message.beat.sequence = sequence;
+    message.beat.grant_returned = 35;
     return packet_seal(&keys, &message, RECIPIENT, path, packet);
 }
 
@@ -40,6 +41,7 @@ static void comes_back_and_is_not_readable_on_the_way(void **state)
     assert_null(memmem(packet, size, &sample_slot.beat.boot, ID_SIZE));
     assert_int_equal(packet_open(&keys, RECIPIENT, packet, size, &message, &path), PACKET_OK);
     assert_int_equal(path, PATH);
+    assert_int_equal(TAKE(message.beat.grant_returned, 0), 35);
     assert_memory_equal(&message.beat, &sample_slot.beat, sizeof(message.beat));
     assert_memory_equal(&message.vouch, &((struct vouch){31, 32, 33, {0x201, 34}}),
                         sizeof(message.vouch));
@@ -52,9 +54,9 @@ static void format_1_has_not_changed(void **state)
 
     (void)state;
     /* The tag covers every other byte. */
-    assert_int_equal(seal(12, PATH, packet), 305);
-    assert_string_equal(sodium_bin2hex(tag, sizeof(tag), packet + 289, 16),
-                        "eebbd635f0a858c7f6f057f023264835");
+    assert_int_equal(seal(12, PATH, packet), 313);
+    assert_string_equal(sodium_bin2hex(tag, sizeof(tag), packet + 297, 16),
+                        "001bbc1d0d202d5d64cf2d087b44da92");
 }
 
 static void different_content_gets_a_different_nonce(void **state)
@@ -95,7 +97,7 @@ static void any_bit_flipped_is_refused(void **state)
         enum packet_verdict verdict;
     } fields[] = {
         {4, PACKET_GARBLED},       {6, PACKET_OTHER_VERSION},  {7, PACKET_OTHER_NODE},
-        {8, PACKET_NOT_AUTHENTIC}, {24, PACKET_OTHER_CLUSTER}, {305, PACKET_NOT_AUTHENTIC},
+        {8, PACKET_NOT_AUTHENTIC}, {24, PACKET_OTHER_CLUSTER}, {313, PACKET_NOT_AUTHENTIC},
     };
     uint8_t packet[PACKET_MAX_SIZE];
     size_t size = seal(12, PATH, packet);
