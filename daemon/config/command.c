@@ -98,6 +98,19 @@ static int check_program(const char *program, struct error *error)
     return 0;
 }
 
+int words_split(const char *text, char ***argv, struct error *error)
+{
+    CLEANUP(freep) char **words = NULL;
+    int r = split(text, &words, error);
+
+    if (r < 0)
+        return r;
+    if (is_quoted_whole(text, words) && words[0][0])
+        return split(words[0], argv, error);
+    *argv = TAKE_PTR(words);
+    return 0;
+}
+
 int command_split(const char *text, char ***argv, struct error *error)
 {
     CLEANUP(freep) char **words = NULL;

@@ -4,9 +4,6 @@
 
 #include "daemon/config/sections.h"
 
-static const struct section group_section = {.type = "group", .named = true};
-static const struct section hook_section = {.type = "hook", .named = true};
-
 static const struct section *const sections[] = {
     &cluster_section, &store_section, &node_section, &service_section,
     &group_section,   &hook_section,  NULL,
@@ -15,10 +12,8 @@ static const struct section *const sections[] = {
 static int read_draft(struct parser *parser, const char *text, size_t size)
 {
     static int (*const finishers[])(struct parser *) = {
-        cluster_finish,
-        stores_finish,
-        nodes_finish,
-        services_finish,
+        cluster_finish, stores_finish,    nodes_finish,  groups_finish, services_finish,
+        labels_finish,  instances_finish, claims_finish, rules_finish,
     };
 
     if (size > CONFIG_MAX_SIZE)
@@ -47,7 +42,10 @@ int config_parse(const char *file_name, const char *text, size_t size, struct co
         return parser_out_of_memory(&parser);
 
     int r = read_draft(&parser, text, size);
-    writer_clear(&draft.node_references);
+    writer_clear(&draft.services);
+    writer_clear(&draft.members);
+    writer_clear(&draft.rules);
+    arena_clear(&draft.scratch);
     if (r == 0)
         *config = TAKE_PTR(parsed);
     return r;
@@ -57,18 +55,11 @@ void config_free(struct config *config)
 {
     if (!config)
         return;
-    for (size_t i = 0; i < config->service_count; i++) {
-        struct config_service *service = &config->services[i];
-
-        for (size_t j = 0; j < service->resource_count; j++) {
-            free(service->resources[j].text);
-            free(service->resources[j].argv);
-        }
-        free(service->resources);
-    }
     for (unsigned i = 0; i < config->store_count; i++)
         free(config->stores[i].path);
-    free(config->services);
+    arena_clear(&config->arena);
+    free(config->groups);
+    free(config->hooks);
     free(config->nodes);
     free(config);
 }
@@ -89,17 +80,14 @@ int config_find_store(const struct config *config, const char *name)
     return -1;
 }
 
-static int compare_with_service(const void *name, const void *service)
-{
-    return strcmp(name, ((const struct config_service *)service)->name);
-}
-
 const struct config_service *config_find_service(const struct config *config, const char *name)
 {
-    if (config->service_count == 0)
-        return NULL;
-    return bsearch(name, config->services, config->service_count, sizeof(*config->services),
-                   compare_with_service);
+    return find_by_name(name, config->services, config->service_count, sizeof(*config->services));
+}
+
+const struct config_family *config_find_family(const struct config *config, const char *name)
+{
+    return find_by_name(name, config->families, config->family_count, sizeof(*config->families));
 }
 
 static const char *choice_name(const struct choices *choices, unsigned index)

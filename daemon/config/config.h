@@ -8,11 +8,14 @@
 #include "base/address.h"
 #include "base/error.h"
 #include "base/nodeset.h"
+#include "daemon/config/arena.h"
 
 #define CONFIG_MAX_SIZE ((size_t)8 << 20)
 #define CONFIG_MAX_SERVICES 65535
 #define CONFIG_MAX_RESOURCES 32  /* of one service */
 #define CONFIG_MAX_COMMAND 65535 /* bytes */
+#define CONFIG_MAX_GROUPS 65535
+#define CONFIG_MAX_HOOKS 256
 #define CONFIG_DEFAULT_PORT 5419
 #define CONFIG_AUTO_PATH "auto"
 
@@ -45,6 +48,12 @@ enum on_shutdown {
     ON_SHUTDOWN_FREEZE,
     ON_SHUTDOWN_FAILOVER,
     ON_SHUTDOWN_MIGRATE,
+};
+
+/* As written. Nothing acts on it yet: in a split, services stay where they are. */
+enum on_partition {
+    ON_PARTITION_KEEP,
+    ON_PARTITION_EVACUATE,
 };
 
 enum resource_kind {
@@ -159,7 +168,7 @@ struct config_store {
 /* Where each setting of [cluster] is written; the section's own line for one left out. */
 struct config_lines {
     unsigned section, name, timeout, margin, watchdog_timeout, max_beats_per_second, max_nodes,
-        port;
+        port, on_partition;
 };
 
 struct config {
@@ -169,6 +178,7 @@ struct config {
     uint64_t rejoin_grace_ns, maintenance_grace_ns, disconnect_grace_ns, ready_period_ns;
     unsigned min_free_memory_percent, min_free_swap_percent;
     enum on_shutdown on_shutdown;
+    enum on_partition on_partition;
     unsigned max_beats_per_second;
     unsigned max_nodes; /* how many slots `init` makes */
     uint16_t port;
@@ -184,12 +194,13 @@ struct config {
     size_t service_count;
     struct config_family *families; /* sorted by name */
     size_t family_count;
-    struct config_group *groups;
+    struct config_group *groups; /* sorted by name */
     size_t group_count;
-    struct config_hook *hooks;
+    struct config_hook *hooks; /* in the order written */
     size_t hook_count;
 
     struct config_lines lines;
+    struct arena arena; /* holds what the services, nodes and hooks point to */
 };
 
 /* Returns 0, -ENOMEM, or -EINVAL with "FILE:LINE: cause" in error. Defaults are filled in. */

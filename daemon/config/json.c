@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 
+#include "daemon/config/resource_words.h"
 #include "daemon/config/sections.h"
 
 /* Each of these takes both references and passes a NULL on, so only the last result is tested. */
@@ -31,6 +32,20 @@ static json_t *put_number(json_t *object, const char *key, uint64_t number)
     return put(object, key, json_integer((json_int_t)number));
 }
 
+static json_t *put_bool(json_t *object, const char *key, bool value)
+{
+    return put(object, key, json_boolean(value));
+}
+
+static json_t *words_to_json(char *const *words)
+{
+    json_t *out = json_array();
+
+    for (; words && *words; words++)
+        out = append(out, json_string(*words));
+    return out;
+}
+
 static json_t *put_capacity(json_t *object, unsigned cpus, uint64_t memory_bytes)
 {
     return put_number(put_number(object, "cpus", cpus), "memory_bytes", memory_bytes);
@@ -44,14 +59,19 @@ static json_t *cluster_to_json(const struct config *config)
     out = put_number(out, "margin_ns", config->margin_ns);
     out = put_number(out, "watchdog_timeout_ns", config->watchdog_timeout_ns);
     out = put_number(out, "rejoin_grace_ns", config->rejoin_grace_ns);
+    out = put_number(out, "maintenance_grace_ns", config->maintenance_grace_ns);
+    out = put_number(out, "disconnect_grace_ns", config->disconnect_grace_ns);
+    out = put_number(out, "ready_period_ns", config->ready_period_ns);
+    out = put_number(out, "min_free_memory_percent", config->min_free_memory_percent);
+    out = put_number(out, "min_free_swap_percent", config->min_free_swap_percent);
     out = put_number(out, "max_beats_per_second", config->max_beats_per_second);
     out = put_number(out, "max_nodes", config->max_nodes);
     out = put_number(out, "port", config->port);
     out = put_text(out, "self_fence", self_fence_name(config->self_fence));
-    out = put(out, "always_armed", json_boolean(config->always_armed));
+    out = put_bool(out, "always_armed", config->always_armed);
     out = put_text(out, "placement", placement_name(config->placement));
-    out = put_text(out, "on_partition", on_partition_choices.supported[0]);
-    return put_text(out, "on_shutdown", on_shutdown_choices.supported[0]);
+    out = put_text(out, "on_partition", on_partition_choices.supported[config->on_partition]);
+    return put_text(out, "on_shutdown", on_shutdown_choices.supported[config->on_shutdown]);
 }
 
 static json_t *node_to_json(const struct config_node *node)
@@ -65,18 +85,84 @@ static json_t *node_to_json(const struct config_node *node)
         addresses = append(
             addresses, json_string(inet_ntop(address->family, address->bytes, text, sizeof(text))));
     }
-    return put_capacity(put(json_object(), "addresses", addresses), node->cpus, node->memory_bytes);
+
+    json_t *out = put(json_object(), "addresses", addresses);
+    out = put_capacity(out, node->cpus, node->memory_bytes);
+    return put(out, "labels", words_to_json(node->labels));
+}
+
+static json_t *group_to_json(const struct config *config, const struct config_group *group)
+{
+    unsigned listed[MAX_NODES] = {0};
+    json_t *nodes = json_object();
+
+    for (unsigned i = 0; i < config->node_count; i++)
+        listed[group->order[i]] = i;
+    for (unsigned i = 0; i < config->node_count; i++)
+        if (group->priority[listed[i]] != GROUP_OUTSIDER)
+            nodes =
+                put(nodes, config->nodes[listed[i]].name, json_integer(group->priority[listed[i]]));
+
+    json_t *out = put(json_object(), "nodes", nodes);
+    return put_bool(put_bool(out, "restricted", group->restricted), "failback", group->failback);
+}
+
+static json_t *hook_to_json(const struct config_hook *hook)
+{
+    json_t *events = hook->events ? words_to_json(hook->events) : json_pack("[s]", "all");
+    json_t *out = put(json_object(), "events", events);
+
+    out = put(out, "command", words_to_json(hook->argv));
+    out = put_number(out, "timeout_ns", hook->timeout_ns);
+    return put_bool(out, "leader_only", hook->leader_only);
 }
 
 static json_t *resource_to_json(const struct config_resource *resource)
 {
-    if (resource->kind == RESOURCE_UNIT)
-        return put_text(json_object(), "unit", resource->text);
+    json_t *out = put(json_object(), resource_kind_key(resource->kind),
+                      resource->argv ? words_to_json(resource->argv) : json_string(resource->text));
 
-    json_t *words = json_array();
-    for (char **word = resource->argv; *word; word++)
-        words = append(words, json_string(*word));
-    return put(json_object(), "command", words);
+    out = put_number(out, "restart", resource->restart);
+    out = put_bool(out, "critical", resource->critical);
+    out = put_bool(out, "standby", resource->standby);
+    return put_number(out, "monitor_interval_ns", resource->monitor_interval_ns);
+}
+
+static const char *section_name(const struct config_service *service)
+{
+    return service->family ? service->family->name : service->name;
+}
+
+static json_t *spans_to_json(const struct config *config, const struct config_spans *spans)
+{
+    json_t *out = json_array();
+
+    for (size_t i = 0; i < spans->count; i++)
+        out = append(out, json_string(section_name(&config->services[spans->at[i].first])));
+    return out;
+}
+
+/* The head lists the others, and they list the head: all pairs would be too many to print. */
+static json_t *ring_to_json(const struct config_service *service)
+{
+    json_t *out = json_array();
+
+    if (service->with_head && service->with_head != service)
+        return append(out, json_string(service->with_head->name));
+    for (const struct config_service *other = service->next_with; other && other != service;
+         other = other->next_with)
+        out = append(out, json_string(other->name));
+    return out;
+}
+
+static json_t *put_counts(json_t *out, const struct config_family *family)
+{
+    if (!family)
+        return out;
+    out = put_number(out, "instances", family->instances);
+    out = put_number(out, "min_instances", family->min_instances);
+    out = put_number(out, "max_instances", family->max_instances);
+    return put_number(out, "per_node", family->per_node);
 }
 
 static json_t *service_to_json(const struct config *config, const struct config_service *service)
@@ -85,12 +171,25 @@ static json_t *service_to_json(const struct config *config, const struct config_
     json_t *resources = json_array();
 
     out = put_text(out, "node", service->node < 0 ? NULL : config->nodes[service->node].name);
+    out = put_text(out, "group", service->group ? service->group->name : NULL);
+    out = put(out, "labels", words_to_json(service->labels));
     out = put_text(out, "placement", placement_name(service->placement));
-    out = put_text(out, "proof", proof_choices.supported[0]);
+    out = put(out, "with", ring_to_json(service));
+    out = put(out, "apart", spans_to_json(config, &service->apart));
+    out = put(out, "after", spans_to_json(config, &service->after));
+    out = put_counts(out, service->family);
+    out = put_text(out, "proof", proof_choices.supported[service->needs_no_proof]);
+    out = put_number(out, "disconnect_grace_ns", service->disconnect_grace_ns);
     out = put_number(out, "max_restart", service->max_restart);
     out = put_number(out, "max_relocate", service->max_relocate);
     out = put_number(out, "start_timeout_ns", service->start_timeout_ns);
     out = put_number(out, "stop_timeout_ns", service->stop_timeout_ns);
+    out = put_bool(out, "migratable", service->migratable);
+    out = put_number(out, "migrate_timeout_ns", service->migrate_timeout_ns);
+    out = put_text(out, "on_stop_failure",
+                   on_stop_failure_choices.supported[service->fence_on_stop_failure]);
+    out =
+        put(out, "cleanup", service->cleanup ? words_to_json(service->cleanup->argv) : json_null());
     out = put_capacity(out, service->cpus, service->memory_bytes);
     for (size_t i = 0; i < service->resource_count; i++)
         resources = append(resources, resource_to_json(&service->resources[i]));
@@ -102,15 +201,25 @@ json_t *config_to_json(const struct config *config)
     json_t *out = put(json_object(), "cluster", cluster_to_json(config));
     json_t *stores = json_object();
     json_t *nodes = json_object();
+    json_t *groups = json_object();
     json_t *services = json_object();
+    json_t *hooks = json_object();
 
     for (unsigned i = 0; i < config->store_count; i++)
         stores = put(stores, config->stores[i].name,
                      put_text(json_object(), "path", config->stores[i].path));
     for (unsigned i = 0; i < config->node_count; i++)
         nodes = put(nodes, config->nodes[i].name, node_to_json(&config->nodes[i]));
-    for (size_t i = 0; i < config->service_count; i++)
-        services =
-            put(services, config->services[i].name, service_to_json(config, &config->services[i]));
-    return put(put(put(out, "stores", stores), "nodes", nodes), "services", services);
+    for (size_t i = 0; i < config->group_count; i++)
+        groups = put(groups, config->groups[i].name, group_to_json(config, &config->groups[i]));
+    for (size_t i = 0; i < config->service_count; i++) {
+        const struct config_service *service = &config->services[i];
+
+        if (service->instance == 0)
+            services = put(services, section_name(service), service_to_json(config, service));
+    }
+    for (size_t i = 0; i < config->hook_count; i++)
+        hooks = put(hooks, config->hooks[i].name, hook_to_json(&config->hooks[i]));
+    out = put(put(put(out, "stores", stores), "nodes", nodes), "groups", groups);
+    return put(put(out, "services", services), "hooks", hooks);
 }

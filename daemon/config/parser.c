@@ -67,10 +67,15 @@ static const struct key *find_key(const struct section *section, const char *nam
 
 unsigned parser_key_line(const struct parser *parser, const char *name)
 {
-    const struct key *key = find_key(parser->section, name);
-    unsigned line = key ? parser->key_lines[key - parser->section->keys] : 0;
+    for (size_t i = 0; i < parser->section->key_count; i++)
+        if (parser->key_lines[i] && strcmp(parser->section->keys[i].name, name) == 0)
+            return parser->key_lines[i];
+    return parser->section_line;
+}
 
-    return line ? line : parser->section_line;
+bool parser_has_key(const struct parser *parser, const char *name)
+{
+    return parser_key_line(parser, name) != parser->section_line;
 }
 
 static int close_section(struct parser *parser)
@@ -83,9 +88,7 @@ static int close_section(struct parser *parser)
         if (section->keys[i].required && !parser->key_lines[i])
             return parser_refuse_at(parser, parser->section_line, "this [%s] section lacks '%s ='",
                                     section->type, section->keys[i].name);
-    if (section->close)
-        section->close(parser);
-    return 0;
+    return section->close ? section->close(parser) : 0;
 }
 
 static int refuse_unknown_section(struct parser *parser, const char *type)
@@ -98,8 +101,7 @@ static int refuse_unknown_section(struct parser *parser, const char *type)
         spelling_offer(&spelling, (*section)->type);
         if (spelling.nearest == (*section)->type)
             named = (*section)->named;
-        if ((*section)->open)
-            word_list_add(&valid, (*section)->type);
+        word_list_add(&valid, (*section)->type);
     }
     if (spelling.nearest)
         return parser_refuse(parser, "unknown section type '%.80s'; did you mean [%s%s]?", type,
@@ -118,8 +120,6 @@ static int open_section(struct parser *parser, const char *type, const char *nam
     const struct section *section = *found;
     if (!section)
         return refuse_unknown_section(parser, type);
-    if (!section->open)
-        return parser_refuse(parser, "[%s] sections are " NOT_SUPPORTED, section->type);
     if (section->named && !*name)
         return parser_refuse(parser, "this section needs a name: [%s NAME]", section->type);
     if (!section->named && *name)
@@ -143,15 +143,17 @@ static int refuse_unknown_key(struct parser *parser, const char *name)
     struct spelling spelling = {.typed = name};
     struct error valid = {0};
 
-    for (const struct section *const *other = parser->sections; *other; other++)
-        if (find_key(*other, name))
-            return parser_refuse(parser, "unknown key '%s' in [%s]; it belongs in a [%s] section",
-                                 name, section->type, (*other)->type);
     for (size_t i = 0; i < section->key_count; i++) {
         spelling_offer(&spelling, section->keys[i].name);
         if (section->keys[i].read)
             word_list_add(&valid, section->keys[i].name);
     }
+    /* 'node' in [group] is a slip for 'nodes', though [service] has such a key. */
+    bool is_slip = spelling.nearest && spelling.distance <= 1;
+    for (const struct section *const *other = parser->sections; *other && !is_slip; other++)
+        if (find_key(*other, name))
+            return parser_refuse(parser, "unknown key '%s' in [%s]; it belongs in a [%s] section",
+                                 name, section->type, (*other)->type);
     if (spelling.nearest)
         return parser_refuse(parser, "unknown key '%.80s' in [%s]; did you mean '%s'?", name,
                              section->type, spelling.nearest);
@@ -197,8 +199,8 @@ static int read_key(struct parser *parser, const char *name, char *value)
         return parser_refuse(parser, "'%s' in [%s] is " NOT_SUPPORTED, key->name, section->type);
 
     unsigned *line = &parser->key_lines[key - section->keys];
-    if (*line && key->form == KEY_SCALAR)
-        return parser_refuse(parser, "'%s' is repeated; the first is on line %u", key->name, *line);
+    if (*line && key->form == KEY_SCALAR && !key->repeatable)
+        return parser_refuse_second(parser, key, *line);
     *line = parser->line;
     return read_value(parser, key, value);
 }

@@ -20,6 +20,7 @@ struct choices {
 enum key_form {
     KEY_SCALAR,   /* one value, without its comment and quotes; once in a section */
     KEY_LIST,     /* read() is called for each item; the key may be repeated */
+    KEY_WORDS,    /* the line without its comment; the key may be repeated */
     KEY_VERBATIM, /* the rest of the line; the key may be repeated */
 };
 
@@ -32,6 +33,7 @@ struct key {
     const struct choices *choices;
     enum key_form form;
     bool required;
+    bool repeatable; /* a KEY_SCALAR whose reader decides what is a repeat */
 };
 
 struct section {
@@ -39,9 +41,9 @@ struct section {
     bool named;
     const struct key *keys;
     size_t key_count;
-    /* Gives the object that the keys fill in. NULL for a section that this version refuses. */
+    /* Gives the object that the keys fill in. */
     int (*open)(struct parser *parser, const char *name, void **object);
-    void (*close)(struct parser *parser); /* optional */
+    int (*close)(struct parser *parser); /* optional */
 };
 
 struct parser {
@@ -62,6 +64,7 @@ int parser_run(struct parser *parser, const char *text, size_t size);
 
 /* Where a key of the open section is written; the section's own line if it is not. */
 unsigned parser_key_line(const struct parser *parser, const char *name);
+bool parser_has_key(const struct parser *parser, const char *name);
 
 void error_write_at(struct error *error, const char *file_name, unsigned line, const char *format,
                     ...) PRINTF_LIKE(4, 5);
@@ -72,6 +75,8 @@ void error_write_at(struct error *error, const char *file_name, unsigned line, c
 #define parser_refuse_at(parser, line, ...) \
     refuse_at((parser)->error, (parser)->file_name, (line), __VA_ARGS__)
 #define parser_refuse(parser, ...) parser_refuse_at((parser), (parser)->line, __VA_ARGS__)
+#define parser_refuse_second(parser, key, first_line) \
+    parser_refuse((parser), "'%s' is repeated; the first is on line %u", (key)->name, (first_line))
 #define parser_out_of_memory(parser) \
     error_set((parser)->error, -ENOMEM, "%s: out of memory", (parser)->file_name)
 

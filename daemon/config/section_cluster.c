@@ -6,18 +6,23 @@
 #define FIELD(name) offsetof(struct config, name)
 
 const struct choices placement_choices = {
-    WORDS([PLACEMENT_BASIC] = "basic"),
-    WORDS("static", "order", "shift", "spread", "score", "load", "none"),
+    .supported = WORDS([PLACEMENT_BASIC] = "basic", [PLACEMENT_STATIC] = "static",
+                       [PLACEMENT_ORDER] = "order", [PLACEMENT_SHIFT] = "shift",
+                       [PLACEMENT_SPREAD] = "spread", [PLACEMENT_SCORE] = "score",
+                       [PLACEMENT_LOAD] = "load", [PLACEMENT_NONE] = "none"),
 };
 const struct choices self_fence_choices = {
     WORDS([SELF_FENCE_REBOOT] = "reboot", [SELF_FENCE_CRASH] = "crash",
           [SELF_FENCE_POWEROFF] = "poweroff"),
     WORDS("stop"),
 };
-const struct choices on_partition_choices = {WORDS("keep"), WORDS("evacuate", "fence")};
+const struct choices on_partition_choices = {
+    WORDS([ON_PARTITION_KEEP] = "keep", [ON_PARTITION_EVACUATE] = "evacuate"),
+    WORDS("fence"),
+};
 const struct choices on_shutdown_choices = {
-    WORDS("failover"),
-    WORDS("conditional", "freeze", "migrate"),
+    .supported = WORDS([ON_SHUTDOWN_CONDITIONAL] = "conditional", [ON_SHUTDOWN_FREEZE] = "freeze",
+                       [ON_SHUTDOWN_FAILOVER] = "failover", [ON_SHUTDOWN_MIGRATE] = "migrate"),
 };
 
 static int read_port(struct parser *parser, const struct key *key, char *value, void *field)
@@ -48,20 +53,20 @@ static const struct key keys[] = {
      .max = LONGEST_PERIOD_NS},
     {"watchdog_timeout", read_whole_seconds, FIELD(watchdog_timeout_ns), .min = SECOND_NS,
      .max = LONGEST_PERIOD_NS},
-    {"rejoin_grace", value_duration, FIELD(rejoin_grace_ns), .max = 86400 * SECOND_NS},
+    {"rejoin_grace", value_duration, FIELD(rejoin_grace_ns), .max = DAY_NS},
     {"max_beats_per_second", value_count, FIELD(max_beats_per_second), .min = 1, .max = 1000000},
     {"max_nodes", value_count, FIELD(max_nodes), .min = 1, .max = MAX_NODES},
     {"port", read_port, FIELD(port), .min = 1, .max = UINT16_MAX},
     {"self_fence", value_choice, FIELD(self_fence), .choices = &self_fence_choices},
     {"always_armed", value_bool, .offset = FIELD(always_armed)},
     {"placement", value_choice, FIELD(placement), .choices = &placement_choices},
-    {"on_partition", value_only_choice, .choices = &on_partition_choices},
-    {"on_shutdown", value_only_choice, .choices = &on_shutdown_choices},
-    {.name = "disconnect_grace"},
-    {.name = "maintenance_grace"},
-    {.name = "min_free_memory"},
-    {.name = "min_free_swap"},
-    {.name = "ready_period"},
+    {"on_partition", value_choice, FIELD(on_partition), .choices = &on_partition_choices},
+    {"on_shutdown", value_choice, FIELD(on_shutdown), .choices = &on_shutdown_choices},
+    {"maintenance_grace", value_duration, FIELD(maintenance_grace_ns), .max = DAY_NS},
+    {"disconnect_grace", value_duration, FIELD(disconnect_grace_ns), .max = DAY_NS},
+    {"ready_period", value_duration, FIELD(ready_period_ns), .max = DAY_NS},
+    {"min_free_memory", value_percent, .offset = FIELD(min_free_memory_percent)},
+    {"min_free_swap", value_percent, .offset = FIELD(min_free_swap_percent)},
     {.name = "storage_grace"},
 };
 _Static_assert(ARRAY_SIZE(keys) <= MAX_KEYS, "raise MAX_KEYS");
@@ -74,13 +79,18 @@ static int open_cluster(struct parser *parser, const char *name, void **object)
         return parser_refuse_repeat(parser, name, config->lines.section);
     config->timeout_ns = 5 * SECOND_NS;
     config->rejoin_grace_ns = 90 * SECOND_NS;
+    config->maintenance_grace_ns = 300 * SECOND_NS;
+    config->disconnect_grace_ns = 300 * SECOND_NS;
+    config->ready_period_ns = 5 * SECOND_NS;
+    config->min_free_memory_percent = 2;
+    config->min_free_swap_percent = 10;
     config->max_beats_per_second = 500;
     config->port = CONFIG_DEFAULT_PORT;
     *object = config;
     return 0;
 }
 
-static void close_cluster(struct parser *parser)
+static int close_cluster(struct parser *parser)
 {
     parser_config(parser)->lines = (struct config_lines){
         .section = parser->section_line,
@@ -91,7 +101,9 @@ static void close_cluster(struct parser *parser)
         .max_beats_per_second = parser_key_line(parser, "max_beats_per_second"),
         .max_nodes = parser_key_line(parser, "max_nodes"),
         .port = parser_key_line(parser, "port"),
+        .on_partition = parser_key_line(parser, "on_partition"),
     };
+    return 0;
 }
 
 const struct section cluster_section = {

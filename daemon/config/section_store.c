@@ -3,20 +3,6 @@
 
 #include "daemon/config/sections.h"
 
-/* Drops repeated slashes and "." parts, so that two spellings of a path compare equal. */
-static void simplify_path(char *path)
-{
-    char *out = path;
-
-    for (const char *at = path; *at; at++) {
-        bool follows_slash = out > path && out[-1] == '/';
-
-        if (!follows_slash || !(at[0] == '/' || (at[0] == '.' && at[1] == '/')))
-            *out++ = *at;
-    }
-    *out = '\0';
-}
-
 static int check_new_path(struct parser *parser, const char *path)
 {
     const struct config *config = parser_config(parser);
@@ -37,7 +23,7 @@ static int read_path(struct parser *parser, const struct key *key, char *value, 
     char path[PATH_MAX] = CONFIG_AUTO_PATH;
 
     if (strcasecmp(value, CONFIG_AUTO_PATH) != 0) {
-        simplify_path(value);
+        path_simplify(value);
 
         int r = value_path(parser, key, value, path);
         if (r == 0)

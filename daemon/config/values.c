@@ -19,6 +19,19 @@ int value_name(struct parser *parser, const struct key *key, char *value, void *
     return r;
 }
 
+void path_simplify(char *path)
+{
+    char *out = path;
+
+    for (const char *at = path; *at; at++) {
+        bool follows_slash = out > path && out[-1] == '/';
+
+        if (!follows_slash || !(at[0] == '/' || (at[0] == '.' && at[1] == '/')))
+            *out++ = *at;
+    }
+    *out = '\0';
+}
+
 int value_path(struct parser *parser, const struct key *key, char *value, void *field)
 {
     size_t length = strlen(value);
@@ -81,14 +94,6 @@ int value_choice(struct parser *parser, const struct key *key, char *value, void
     return 0;
 }
 
-int value_only_choice(struct parser *parser, const struct key *key, char *value, void *field)
-{
-    unsigned index;
-
-    (void)field;
-    return value_choice(parser, key, value, &index);
-}
-
 int value_bool(struct parser *parser, const struct key *key, char *value, void *field)
 {
     static const char *const pairs[] = {"yes", "no", "true", "false", "on", "off", "1", "0", NULL};
@@ -111,6 +116,16 @@ int value_count(struct parser *parser, const struct key *key, char *value, void 
                              key->name, value, key->min, key->max);
     *(unsigned *)field = (unsigned)count;
     return 0;
+}
+
+int value_percent(struct parser *parser, const struct key *key, char *value, void *field)
+{
+    char *last = value + strlen(value) - 1;
+
+    if (*last == '%' && last > value)
+        *last = '\0';
+    return value_count(parser, &(struct key){.name = key->name, .max = 100}, ini_trim(value),
+                       field);
 }
 
 /* Pasted text often has a no-break space between a number and its unit. */

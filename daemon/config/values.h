@@ -12,11 +12,14 @@ int value_path(struct parser *parser, const struct key *key, char *value, void *
 int value_bool(struct parser *parser, const struct key *key, char *value, void *field);
 /* unsigned, from key->min to key->max */
 int value_count(struct parser *parser, const struct key *key, char *value, void *field);
+/* unsigned, from 0 to 100, with or without the % */
+int value_percent(struct parser *parser, const struct key *key, char *value, void *field);
 /* uint64_t nanoseconds, from key->min to key->max */
 int value_duration(struct parser *parser, const struct key *key, char *value, void *field);
 /* uint64_t bytes */
 int value_size(struct parser *parser, const struct key *key, char *value, void *field);
 /* An enum, from key->choices */
 int value_choice(struct parser *parser, const struct key *key, char *value, void *field);
-/* No field: for a key of which this version supports only one value */
-int value_only_choice(struct parser *parser, const struct key *key, char *value, void *field);
+
+/* Drops repeated slashes and "." parts, so that two spellings of a path compare equal. */
+void path_simplify(char *path);

@@ -43,7 +43,7 @@ static void typos_get_the_nearest_spelling(void **state)
         {BASE "[zzz]\n", "the types are: cluster, store, node, service"},
         {BASE "self_fence = rebot\n", "did you mean 'reboot'?"},
         {BASE "always_armed = ture\n", "did you mean 'true'?"},
-        {BASE "on_partition = evacute\n", "the nearest, 'evacuate', is not supported"},
+        {BASE "on_partition = fense\n", "the nearest, 'fence', is not supported"},
         {NODE "timeout = 5\n", "it belongs in a [cluster] section"},
         {NODE "colour = red\n", "the keys are: address, cpus, memory"},
         {SERVICE "node = alpah\nunit = a\n", "f:8: unknown node 'alpah'; did you mean 'alpha'?"},
@@ -57,24 +57,9 @@ static void typos_get_the_nearest_spelling(void **state)
 static void what_this_version_lacks_is_never_ignored(void **state)
 {
     static const char *const texts[] = {
-        BASE "[group east]\n",
-        BASE "[hook all]\n",
-        BASE "placement = static\n",
-        BASE "self_fence = stop\n",
-        BASE "on_partition = evacuate\n",
-        BASE "on_shutdown = conditional\n",
-        BASE "storage_grace = 1\n",
-        BASE "[store t]\narbitrator = auto\n",
-        BASE "[store t]\netcd = auto\n",
-        NODE "labels = ssd\n",
-        SERVICE "group = east\n",
-        SERVICE "mount = /dev/a /a ext4\n",
-        SERVICE "address = 192.0.2.50/24\n",
-        SERVICE "ocf = heartbeat:Dummy\n",
-        SERVICE "proof = gate\n",
-        SERVICE "proof = none\n",
-        SERVICE "placement = none\n",
-        SERVICE "instances = 2\n",
+        BASE "self_fence = stop\n",      BASE "on_partition = fence\n",
+        BASE "storage_grace = 1\n",      BASE "[store t]\narbitrator = auto\n",
+        BASE "[store t]\netcd = auto\n", SERVICE "proof = gate\n",
     };
 
     (void)state;
