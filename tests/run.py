@@ -110,7 +110,9 @@ class Tally:
         cmocka_cases = len(re.findall(r"^\[ +OK \]", output, re.MULTILINE))
         self.passed += cmocka_cases or passed
         print(f"{'ok  ' if passed else 'FAIL'} {duration_s:6.1f} s  {job.name}", flush=True)
-        if not passed:
+        if passed:
+            print(*re.findall(r"^measured: .*\n", output, re.MULTILINE), sep="", end="", flush=True)
+        else:
             self.failed.append(job.name)
             print(output, flush=True)
 

@@ -61,7 +61,10 @@ class Bed(ABC):
 
     @abstractmethod
     def open(self, disks: dict[str, Disk]) -> None:
-        """Makes a blank disk for each store, and the networks of cluster.addresses."""
+        """Makes a blank disk for each key, and the networks of cluster.addresses.
+
+        A key is a store's name, or the path under /dev at which every node finds a volume.
+        """
 
     @abstractmethod
     def close(self) -> None:

@@ -26,6 +26,9 @@ class Setting:
     value: str
     line: int
 
+    def words(self) -> list[str]:
+        return re.findall(r"""[^\s,"']+""", self.value)
+
 
 @dataclass
 class Section:
@@ -38,11 +41,12 @@ class Section:
         return [setting.value for setting in self.settings if setting.key == key]
 
     def words(self, key: str) -> list[str]:
-        return re.findall(r"""[^\s,"']+""", " ".join(self.values(key)))
+        return [word for setting in self.settings if setting.key == key for word in setting.words()]
 
 
 def _plain(value: str) -> str:
-    return re.sub(r"\s[#;].*", "", value).strip().strip("\"'")
+    value = re.sub(r"\s[#;].*", "", value).strip()
+    return quoted[2] if (quoted := re.fullmatch(r"""(["'])([^"']*)\1""", value)) else value
 
 
 def _invented_address(node_index: int, network: int, version: int) -> Address:
@@ -76,6 +80,7 @@ class ClusterFile:
 
         self.nodes = [section.name for section in self._of_kind("node")]
         self.stores = [section.name for section in self._of_kind("store")]
+        self.services = self._of_kind("service")
         # A node's first address is on network 0, its second on network 1, and so on.
         self.addresses = self._plan_addresses()
 
@@ -109,25 +114,6 @@ class ClusterFile:
 
     def node_named(self, name: str) -> str | None:
         return next((node for node in self.nodes if node.lower() == name.lower()), None)
-
-    def units(self) -> dict[str, str]:
-        """Maps the unit of each `unit` resource to its service."""
-        return {
-            unit if "." in unit else unit + ".service": section.name
-            for section in self._of_kind("service")
-            for value in section.values("unit")
-            for unit in value.split()[:1]
-        }
-
-    def services_with_processes(self) -> set[str]:
-        return {section.name for section in self._of_kind("service")
-                if section.values("command")
-                or any(unit.endswith(".service") and owner == section.name
-                       for unit, owner in self.units().items())}
-
-    def may_run_twice(self) -> set[str]:
-        return {section.name for section in self._of_kind("service")
-                if "none" in map(str.lower, section.values("proof"))}
 
     def filled(self, store_path: Callable[[str], str],
                addresses: dict[str, list[Address]]) -> str:

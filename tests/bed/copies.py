@@ -1,76 +1,74 @@
 """The check that no service runs twice, from what the bed sees, never from what fenced says."""
 
-import re
 import threading
 from collections import Counter
 
 from .cluster import ClusterFile
-
-_COMMAND_UNIT = re.compile(r"fenced-(.+)-\d+\.service")
-
-
-def _unescape(name: str) -> str:
-    return re.sub(r"\\x([0-9a-f]{2})", lambda match: chr(int(match[1], 16)), name)
+from .traces import Traces
 
 
 class Copies:
-    """A bed reports, in the order in which it happened, which units have processes."""
+    """A bed reports, in the order in which it happened, which traces come and go on each node."""
 
     def __init__(self, cluster: ClusterFile) -> None:
         self.violation: str | None = None
+        self.needs_holdings = False  # Some service has had an address or a mount.
         self._lock = threading.RLock()
-        self._populated: set[tuple[str, str]] = set()
+        self._present: set[tuple[str, str]] = set()
         self._starts: Counter[str] = Counter()
-        self._units: dict[str, str] = {}
+        self._owners: dict[str, str] = {}
+        self._traces = Traces(cluster)
         self.configure(cluster)
 
     def configure(self, cluster: ClusterFile) -> None:
         with self._lock:
-            self.learn_units(cluster)
-            self._visible = cluster.services_with_processes()
-            self._may_run_twice = cluster.may_run_twice()
+            traces = Traces(cluster)
+            self._learn(traces, traces.owners)
 
-    def learn_units(self, cluster: ClusterFile) -> None:
+    def anticipate(self, cluster: ClusterFile) -> None:
+        """For a file that is about to be applied, and may be refused."""
+        with self._lock:
+            self._learn(self._traces, self._owners | Traces(cluster).owners)
+
+    def _learn(self, traces: Traces, owners: dict[str, str]) -> None:
         """What runs already counts as started, but as no violation: fenced may have found it."""
-        with self._lock:
-            for unit, service in cluster.units().items() - self._units.items():
-                before = len(self.nodes_running(service))
-                self._units[unit] = service
-                self._starts[service] += len(self.nodes_running(service)) - before
+        before = self._running()
+        self._traces, self._owners = traces, owners
+        self.needs_holdings |= any("=" in trace for trace in owners)
+        self._starts.update(service for _, service in self._running() - before)
 
-    def service_of(self, unit: str) -> str | None:
-        if command := _COMMAND_UNIT.fullmatch(unit):
-            return _unescape(command[1])
-        return self._units.get(unit)
-
-    def unit_started(self, node: str, unit: str) -> None:
+    def service_of(self, trace: str) -> str | None:
         with self._lock:
-            service = self.service_of(unit)
+            return self._traces.command_owner(trace) or self._owners.get(trace)
+
+    def appeared(self, node: str, trace: str) -> None:
+        with self._lock:
+            service = self.service_of(trace)
             before = self.nodes_running(service) if service else []
-            self._populated.add((node, unit))
+            self._present.add((node, trace))
             if not service or node in before:
                 return
             self._starts[service] += 1
-            if before and service.partition("@")[0] not in self._may_run_twice:
+            if before and service.partition("@")[0] not in self._traces.may_run_twice:
                 self.violation = self.violation or (
-                    f"two copies of {service}: it started on {node} while it ran on {before[0]}")
+                    f"two copies of {service}: it started on {node} while it ran on {before[0]} "
+                    f"({trace})")
 
-    def unit_stopped(self, node: str, unit: str) -> None:
+    def vanished(self, node: str, trace: str) -> None:
         with self._lock:
-            self._populated.discard((node, unit))
-
-    def node_off(self, node: str) -> None:
-        with self._lock:
-            self._populated = {entry for entry in self._populated if entry[0] != node}
+            self._present.discard((node, trace))
 
     def is_visible(self, service: str) -> bool:
-        """False for a service with no process of its own, such as a lone address."""
-        return service.partition("@")[0] in self._visible
+        """False for a service that leaves no trace, such as a lone OCF agent."""
+        return service.partition("@")[0] in self._traces.visible
+
+    def _running(self) -> set[tuple[str, str]]:
+        return {(node, service) for node, trace in self._present
+                if (service := self.service_of(trace))}
 
     def nodes_running(self, service: str) -> list[str]:
         with self._lock:
-            return sorted({node for node, unit in self._populated
-                           if self.service_of(unit) == service})
+            return sorted(node for node, each in self._running() if each == service)
 
     def starts(self, service: str) -> int:
         return self._starts[service]

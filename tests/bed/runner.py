@@ -29,6 +29,9 @@ def disks_of(scenario: Scenario, cluster: ClusterFile) -> dict[str, Disk]:
             disk = Disk(None if kind == "file" else int(kind),
                         mebibytes << 20 if mebibytes else Disk.size_bytes)
             disks |= dict.fromkeys(stores, disk)
+        elif step.verb == "volume":
+            path, mebibytes = step.arguments
+            disks[path] = Disk(512, mebibytes << 20 if mebibytes else Disk.size_bytes)
     return disks
 
 
@@ -111,10 +114,15 @@ class Runner:
                                      None), COMMAND_TIMEOUT_S)
 
     def do_reboot(self, nodes: list[str]) -> None:
-        old = {node: self.bed.run(node, _BOOT_ID).stdout for node in self._those_on(nodes)}
+        old = self.boot_ids(nodes)
         for node in old:
             self.bed.reboot(node)
+        self.wait_for_new_boots(old)
 
+    def boot_ids(self, nodes: list[str]) -> dict[str, str]:
+        return {node: self.bed.run(node, _BOOT_ID).stdout for node in self._those_on(nodes)}
+
+    def wait_for_new_boots(self, old: dict[str, str]) -> None:
         def objection() -> str | None:
             for node in self._those_on(list(old)):
                 now = self.bed.run(node, _BOOT_ID)
@@ -203,6 +211,8 @@ class Runner:
 
     def do_disk(self, *_: Any) -> None:
         """Has had its effect already, through disks_of()."""
+
+    do_volume = do_disk
 
     def do_plug(self, node: str, store: str, disk: str) -> None:
         self.bed.plug(node, store, disk)
@@ -295,7 +305,7 @@ class Runner:
         for index, word in enumerate(words[1:], 1):
             for path in filter(Path.is_file, (self._folder / word, Path(word))):
                 cluster = ClusterFile.load(path)
-                self.bed.copies.learn_units(cluster)
+                self.bed.copies.anticipate(cluster)
                 text = cluster.filled(self.bed.store_path, self.bed.cluster.addresses)
                 copy = "/run/bed/" + path.name
                 return (write_file_command(copy, text) + " && ",
@@ -325,7 +335,7 @@ class Runner:
                 return f"{service} is not running on {where}"
             copies = self.bed.copies
             if copies.is_visible(service) and where not in copies.nodes_running(service):
-                return f"{view.node} says that {service} runs on {where}, but it has no process"
+                return f"{view.node} says that {service} runs on {where}, but there is no trace of it"
             return None
 
         self._wait_for_view(objection)

@@ -27,8 +27,8 @@ PORTABLE_VERBS = {
     "restart": "NODE",
     "ctl": "ARGUMENTS",
     "wait": "DURATION",
-    "expect": "SERVICE STATE [NODE]",
-    "expect node": "NODE STATE",
+    "expect": "SERVICE SERVICE_STATE [NODE]",
+    "expect node": "NODE NODE_STATE",
     "expect resets": "COUNT",
 }
 VERBS = PORTABLE_VERBS | {
@@ -43,6 +43,7 @@ VERBS = PORTABLE_VERBS | {
     "drop": "NODE_OR_ALL NODE_OR_ALL",
     "unplug": "NODE_OR_ALL",
     "disk": "STORES file|512|4096 [MEBIBYTES]",
+    "volume": "DEVICE [MEBIBYTES]",
     "plug": "NODE STORE DISK",
     "zero": "STORE",
     "scramble": "STORE",
@@ -62,6 +63,11 @@ VERBS = PORTABLE_VERBS | {
     "repeat": "COUNT",
     "end": "",
 }
+_SERVICE_STATES = ("new", "stopped", "started", "request_stop", "migrate", "relocate", "fence",
+                   "recovery", "freeze", "error", "ignored", "disconnected")
+_NODE_STATES = ("online", "draining", "frozen", "suspect", "fencing", "fenced", "offline",
+                "disconnected")
+_DISK_VERBS = ("disk", "volume")
 _REST_OF_LINE = ("COMMAND", "ARGUMENTS", "PATTERN")
 
 
@@ -182,6 +188,13 @@ class _Parser:
                 return _choose("store", word, ["network", "stores", "all", *stores])
             case "DISK":
                 return _choose("disk", word, ["blank", "clone", "none", *stores])
+            case "DEVICE":
+                if not re.fullmatch(r"/dev(/\w[\w.-]*)+", word):
+                    raise ValueError(f"'{word}' is not a plain path under /dev")
+            case "SERVICE_STATE":
+                return _choose("state", word, _SERVICE_STATES)
+            case "NODE_STATE":
+                return _choose("state", word, _NODE_STATES)
             case "COUNT" | "MEBIBYTES":
                 if not word.isdecimal():
                     raise ValueError(f"'{word}' is not a whole number")
@@ -224,8 +237,8 @@ def load_scenario(path: Path, cluster: ClusterFile,
         except ValueError as error:
             raise BadInput(f"{place}: {error}") from error
 
-        if step.verb == "disk" and any(earlier.verb != "disk" for earlier in steps):
-            raise BadInput(f"{place}: `disk` comes before every other verb")
+        if step.verb in _DISK_VERBS and any(earlier.verb not in _DISK_VERBS for earlier in steps):
+            raise BadInput(f"{place}: `{step.verb}` comes before every other verb")
         if step.verb == "end":
             if not loops:
                 raise BadInput(f"{place}: `end` without `repeat`")

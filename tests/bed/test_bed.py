@@ -75,7 +75,10 @@ class Scenarios(unittest.TestCase):
                 ("stall beta", "usage: stall"), ("kill alpha beta", "usage: kill"),
                 ("split alpha beta", "usage: split"), ("fail db start 1", "only in the simulator"),
                 ("repeat 2\nwait 1", ":1: `repeat` without"), ("end", "`end` without"),
-                ("boot beta\ndisk lun1 512", ":2: `disk` comes before"), ("ctl 'x", "quotation")]:
+                ("boot beta\ndisk lun1 512", ":2: `disk` comes before"), ("ctl 'x", "quotation"),
+                ("expect db frozen", "unknown state 'frozen'; did you mean 'freeze'"),
+                ("expect node beta drained", "did you mean 'draining'"),
+                ("volume /dev/../etc/x", "not a plain path")]:
             with self.assertRaisesRegex(BadInput, reason):
                 parse(text)
 
@@ -94,7 +97,7 @@ class TwoCopies(unittest.TestCase):
     def violation_after(self, *starts):
         copies = Copies(CLUSTER)
         for node, unit in starts:
-            copies.unit_started(node, unit)
+            copies.appeared(node, unit)
         return copies.violation
 
     def test_what_counts(self):
@@ -103,10 +106,10 @@ class TwoCopies(unittest.TestCase):
 
     def test_a_unit_that_started_before_it_was_known(self):
         copies = Copies(CLUSTER)
-        copies.unit_started("a", "mail.service")
+        copies.appeared("a", "mail.service")
         copies.configure(ClusterFile("[node a]\n[service mail]\nunit = mail.service"))
         self.assertEqual((copies.starts("mail"), copies.violation), (1, None))
-        copies.unit_started("b", "mail.service")
+        copies.appeared("b", "mail.service")
         self.assertIn("two copies of mail", copies.violation)
 
     def test_what_does_not(self):
@@ -115,3 +118,40 @@ class TwoCopies(unittest.TestCase):
             ("a", "fenced-cache-0.service"), ("b", "fenced-cache-0.service"),
             ("a", r"fenced-job\x400-0.service"), ("b", r"fenced-job\x401-0.service"),
             ("a", "fenced-watchdog.service"), ("b", "fenced-watchdog.service")))
+
+
+class WhatIsACopy(unittest.TestCase):
+    def assert_copies(self, service, first, second, of):
+        copies = Copies(ClusterFile(f"[node a]\n[node b]\n[service s]\n{service}"))
+        copies.appeared("a", first)
+        copies.appeared("b", second)
+        if of:
+            self.assertIn(f"two copies of {of}:", copies.violation or "", service)
+        else:
+            self.assertIsNone(copies.violation, service)
+
+    def test_addresses_and_mounts(self):
+        service = ('address = 192.0.2.50/24 eth0.7, 2001:DB8:0::50/64\n'
+                   'mount = /dev/x "/srv//my db/" ext4\nunit = a b.service')
+        for trace in ("address=192.0.2.50", "address=2001:db8::50", "mount=/srv/my db"):
+            self.assert_copies(service, trace, "b.service", "s")
+        self.assert_copies(service, "address=192.0.2.5", "b.service", None)
+
+    def test_each_instance_by_itself(self):
+        service = "address = 192.0.2.5%i/24\nunit = web@.service\nunit = shared\ninstances = 1"
+        self.assert_copies(service, "address=192.0.2.51", "web@1.service", "s@1")
+        self.assert_copies(service, "web@0.service", "fenced-s@0-3.service", "s@0")
+        self.assert_copies(service, "web@0.service", "web@1.service", None)
+        self.assert_copies(service, "shared.service", "shared.service", None)
+
+    def test_what_may_be_on_two_nodes(self):
+        for service, of in [("command = a\ncommand = b", "s"),
+                            ("command = a\nstandby = yes\ncommand = b", "s"),
+                            ("standby = yes\ncommand = a\ncommand = b\nstandby = no", "s"),
+                            ("command = a\ncommand = b\nstandby = Yes", None),
+                            ("standby = on\ncommand = a\ncommand = b", None),
+                            ("command = a\nocf = heartbeat:Dummy", None),
+                            ("command = a\ncleanup = b", None),
+                            ("command = a\ncommand = b\nproof = none", None)]:
+            self.assert_copies(service, "fenced-s-1.service", "fenced-s-1.service", of)
+        self.assert_copies("unit = u\nstandby = yes", "u.service", "u.service", None)

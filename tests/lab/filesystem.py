@@ -12,7 +12,6 @@ from . import linux
 ROOT = Path("/run/lab")
 SOURCE = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("FENCED_BUILD", SOURCE / "build")).absolute()
-STORE_LINKS = "disk/by-id"
 
 _UNITS = Path(__file__).with_name("units")
 # Other units may name these, so they must exist. They pull in nothing.
@@ -34,6 +33,10 @@ def built(name: str) -> Path:
     if not (BUILD / name).is_file():
         raise BedError(f"{BUILD / name} is missing: run ./dev build")
     return BUILD / name
+
+
+def disk_link(disk: str) -> str:
+    return disk if disk.startswith("/dev/") else f"/dev/disk/by-id/lab-{disk}"
 
 
 def _make_folders(parent: Path, *names: str) -> None:
@@ -109,7 +112,7 @@ def make_volatile(folder: Path, files: Path, blocks: Path, watchdog_quirks: list
     if "busy" in watchdog_quirks:
         (run / "lab/busy-watchdog").touch()
 
-    _make_folders(dev, "pts", "shm", "lab", "block", STORE_LINKS)
+    _make_folders(dev, "pts", "shm", "lab", "block")
     for name, number in _CHARACTER_DEVICES.items():
         os.mknod(dev / name, stat.S_IFCHR, os.makedev(*number))
         (dev / name).chmod(0o666)

@@ -89,7 +89,7 @@ class Lab(Bed):
         self._witness.catch_up()
 
     def store_path(self, store: str) -> str:
-        return f"/dev/{filesystem.STORE_LINKS}/lab-{store}"
+        return filesystem.disk_link(store)
 
     def run_for_setup(self, node: str, command: str) -> Result:
         return self._nodes[node].run_for_setup(command)

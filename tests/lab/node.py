@@ -124,7 +124,8 @@ class Node:
             self._hardware.set_fault(image, fault)
 
     def _link_store(self, store: str) -> None:
-        link = self._volatile / "dev" / filesystem.STORE_LINKS / f"lab-{store}"
+        link = self._volatile / filesystem.disk_link(store).lstrip("/")
+        link.parent.mkdir(parents=True, exist_ok=True)
         link.unlink(missing_ok=True)
         if image := self._plugged[store]:
             link.symlink_to(self._hardware.connect(image))
@@ -139,6 +140,7 @@ class Node:
             boot = self._launch(binds, self._rack.switch.connect(self.name),
                                 ["/lib/systemd/systemd", "--log-target=journal"], console, console)
         self._boot = boot
+        self._rack.witness.follow_init(self.name, boot.init)
         threading.Thread(target=self._await_end, args=[boot], daemon=True).start()
 
     def wait_until_booted(self) -> None:
@@ -197,7 +199,7 @@ class Node:
             fired = self._hardware.power_off()
             status = boot.launcher.wait()
             remove_cgroup(self._cgroup)
-            self._rack.witness.catch_up(self.name)
+            self._rack.witness.follow_init(self.name, None)
             self._judge_end(boot, status, fired, ended)
             self._rack.switch.disconnect(self.name)
         except Exception as error:

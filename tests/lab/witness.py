@@ -1,4 +1,4 @@
-"""Watches the nodes' cgroups from outside, and tells the check for two copies what runs where."""
+"""Watches the nodes from outside, and tells the check for two copies what runs where."""
 
 import os
 import select
@@ -10,12 +10,14 @@ from pathlib import Path
 from ..bed.copies import Copies
 from ..bed.errors import BedError
 from . import linux
+from .holdings import holdings_of
 from .janitor import is_populated
 
 _IN_MODIFY = 0x2
 _IN_CREATE = 0x100
 _IN_DELETE = 0x200
 _EVENT = struct.Struct("iIII")
+_HOLDINGS_INTERVAL_MS = 50
 
 
 class Witness:
@@ -23,6 +25,7 @@ class Witness:
         self._copies = copies
         self._lock = threading.Lock()
         self._roots: dict[str, Path] = {}
+        self._inits: dict[str, int | None] = {}
         self._running: dict[str, set[str]] = {}
         self._watched: dict[int, str] = {}
         self._inotify = linux.call("inotify_init1", os.O_CLOEXEC)
@@ -42,6 +45,11 @@ class Witness:
             self._running.setdefault(node, set())
             self._look_at(node)
 
+    def follow_init(self, node: str, init: int | None) -> None:
+        with self._lock:
+            self._inits[node] = init
+        self.catch_up(node)
+
     def catch_up(self, node: str | None = None) -> None:
         """The kernel's notices come some milliseconds late: look now."""
         if not self._thread.is_alive():
@@ -57,10 +65,10 @@ class Witness:
         poller = select.poll()
         poller.register(self._inotify, select.POLLIN)
         poller.register(self._stop, select.POLLIN)
-        while self._stop not in dict(poller.poll()):
-            events = os.read(self._inotify, 1 << 16)
+        while self._stop not in (ready := dict(poller.poll(_HOLDINGS_INTERVAL_MS))):
+            events = os.read(self._inotify, 1 << 16) if ready else b""
             with self._lock:
-                nodes: set[str] = set()
+                nodes = set(self._roots if self._copies.needs_holdings else ())
                 offset = 0
                 while offset < len(events):
                     watch, _, _, name_size = _EVENT.unpack_from(events, offset)
@@ -71,20 +79,22 @@ class Witness:
                     self._look_at(node)
 
     def _look_at(self, node: str) -> None:
-        for unit in self._note_stops(node):
+        for trace in self._note_stops(node):
             # Only a copy that is still there after this one was seen counts as a second.
-            service = self._copies.service_of(unit)
+            service = self._copies.service_of(trace)
             for rival in self._copies.nodes_running(service) if service else []:
                 if rival != node:
                     self._note_stops(rival)
-            self._running[node].add(unit)
-            self._copies.unit_started(node, unit)
+            self._running[node].add(trace)
+            self._copies.appeared(node, trace)
 
     def _note_stops(self, node: str) -> set[str]:
-        """Returns the units that have started."""
+        """Returns the traces that have appeared."""
         now = self._populated_units(node, self._roots[node])
-        for unit in self._running[node] - now:
-            self._copies.unit_stopped(node, unit)
+        if self._copies.needs_holdings and (init := self._inits.get(node)):
+            now |= holdings_of(init)
+        for trace in self._running[node] - now:
+            self._copies.vanished(node, trace)
         self._running[node] &= now
         return now - self._running[node]
 

@@ -12,17 +12,18 @@ from enum import IntEnum
 from typing import Callable
 
 from ..bed.bed import COMMAND_TIMEOUT_S, NODE_LOST, TIMED_OUT, Result
+from ..bed.traces import mount_trace
 
 _HEADER = struct.Struct("<III")
 
 
 class _Kind(IntEnum):
-    HELLO, RUN, KILL, SEED, UNITS, OUTPUT, ERRORS, DONE = range(8)
+    HELLO, RUN, KILL, SEED, TRACES, OUTPUT, ERRORS, DONE = range(8)
 
 
 @dataclass(frozen=True)
 class Sighting:
-    units: frozenset[str]  # those with a process
+    traces: frozenset[str]
     at: float  # time.monotonic()
 
 
@@ -33,6 +34,11 @@ class _Answer:
     stdout: bytearray = field(default_factory=bytearray)
     stderr: bytearray = field(default_factory=bytearray)
     sighting: Sighting | None = None
+
+
+def _traces_in(body: bytes) -> frozenset[str]:
+    return frozenset(mount_trace(line) if line.startswith("/") else line
+                     for line in body.decode(errors="surrogateescape").split("\n") if line)
 
 
 class Agent:
@@ -64,7 +70,7 @@ class Agent:
                       answer.stderr.decode(errors="replace"))
 
     def look(self, timeout_s: float) -> Sighting | None:
-        return self._ask(_Kind.UNITS, b"", timeout_s)[1].sighting
+        return self._ask(_Kind.TRACES, b"", timeout_s)[1].sighting
 
     def _ask(self, kind: _Kind, body: bytes, timeout_s: float) -> tuple[int, _Answer]:
         job = next(self._ids)
@@ -100,7 +106,7 @@ class Agent:
             case _Kind.DONE:
                 answer.status = body[0]
                 answer.complete.set()
-            case _Kind.UNITS:
-                answer.sighting = Sighting(frozenset(body.decode().split()), time.monotonic())
+            case _Kind.TRACES:
+                answer.sighting = Sighting(_traces_in(body), time.monotonic())
                 self._on_sighting(answer.sighting)
                 answer.complete.set()

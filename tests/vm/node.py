@@ -19,12 +19,15 @@ from .saved import boot_arguments
 from .switch import TapSwitch
 from .witness import Witness
 
-STORE_LINK = "/dev/disk/by-id/vm-{}"
 _BOOTED = "systemd[1]: Startup finished in"
 _CLEAN_END = "bed: the shutdown was clean"
 _SOFTDOG_FIRED = "softdog: Initiating system reboot"
 _MOUNT_ROOT = "mount -t ext4 -o noatime /dev/vda /root"
 _LEND_MOUNTS = "for each in dev proc sys; do mount -o bind /$each /root/$each; done"
+
+
+def disk_link(disk: str) -> str:
+    return disk if disk.startswith("/dev/") else f"/dev/disk/by-id/vm-{disk}"
 
 
 @dataclass(frozen=True)
@@ -188,9 +191,10 @@ class Node:
     def _find_devices(self) -> str:
         """A script that prints the boot id."""
         lines = ["echo 1 >/sys/bus/pci/rescan", f"date -s @{time.time():.0f} >/dev/null",
-                 f"printf %s {self.name} >/proc/sys/kernel/hostname", "mkdir -p /dev/disk/by-id"]
-        lines += [f"ln -s /dev/vd{chr(ord('c') + index)} {STORE_LINK.format(store)}"
-                  for index, store in enumerate(self._rack.stores)]
+                 f"printf %s {self.name} >/proc/sys/kernel/hostname"]
+        for index, link in enumerate(map(disk_link, self._rack.stores)):
+            lines += [f"mkdir -p {Path(link).parent}",
+                      f"ln -s /dev/vd{chr(ord('c') + index)} {link}"]
         if "absent" not in self.watchdog_quirks:
             driver = "softdog" if "softdog" in self.watchdog_quirks else "i6300esb"
             nowayout = int("nowayout" in self.watchdog_quirks)

@@ -31,7 +31,7 @@ def _make_initramfs(debian: Path, folder: Path) -> None:
     early = folder / "early"
     shutil.copytree(debian / "early", early)
     shutil.copy(GUEST / "init", early)
-    compile_static(early / "bin/agent", "agent.c", "units.c")
+    compile_static(early / "bin/agent", "agent.c", "holdings.c", "units.c")
     compile_static(early / "bin/probe", "probe.c")
     shutil.copy(early / "bin/probe", folder)  # for the lab's nodes
     tool(early / "bin/busybox", "cpio", "-o", "-H", "newc", "-F", folder / "initramfs",

@@ -17,7 +17,7 @@ from ..lab.filesystem import built
 from ..lab.hardware import Image
 from ..lab.janitor import Janitor
 from .image import TREE, debian_image
-from .node import STORE_LINK, Node, Rack, Store
+from .node import Node, Rack, Store, disk_link
 from .saved import GUEST, saved_guest
 from .switch import TapSwitch
 from .witness import Witness
@@ -102,7 +102,7 @@ class Vm(Bed):
         self.rack.witness.catch_up()
 
     def store_path(self, store: str) -> str:
-        return STORE_LINK.format(store)
+        return disk_link(store)
 
     def run_for_setup(self, node: str, command: str) -> Result:
         return self._nodes[node].run_for_setup(command)

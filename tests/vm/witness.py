@@ -1,4 +1,4 @@
-"""Tells the check for two copies what runs where, from what the agents see of the cgroups."""
+"""Tells the check for two copies what runs where, from what the agents see."""
 
 import queue
 import threading
@@ -43,13 +43,13 @@ class Witness:
         if sighting.at < self._current_at.get(node, 0):
             return
         self._note_stops(node, sighting)
-        for unit in sighting.units - self._running[node]:
-            service = self._copies.service_of(unit)
+        for trace in sighting.traces - self._running[node]:
+            service = self._copies.service_of(trace)
             for rival in self._copies.nodes_running(service) if service else []:
                 if rival != node:
                     self._look_again(rival, sighting.at)
-            self._copies.unit_started(node, unit)
-        self._running[node] = sighting.units
+            self._copies.appeared(node, trace)
+        self._running[node] = sighting.traces
 
     def _look_again(self, node: str, since: float) -> None:
         """Its report of a stop may be on the way. A guest that cannot answer runs what it ran."""
@@ -61,7 +61,7 @@ class Witness:
 
     def _note_stops(self, node: str, sighting: Sighting) -> None:
         before = self._running.get(node, frozenset())
-        for unit in before - sighting.units:
-            self._copies.unit_stopped(node, unit)
-        self._running[node] = before & sighting.units
+        for trace in before - sighting.traces:
+            self._copies.vanished(node, trace)
+        self._running[node] = before & sighting.traces
         self._current_at[node] = sighting.at

@@ -1,5 +1,5 @@
-/* agent PORT: the bed's hands and eyes in a guest. It runs commands, and reports which units have
- * processes. It starts in the initramfs, so it sees all of a boot and all of a shutdown.
+/* agent PORT: the bed's hands and eyes in a guest. It runs commands, and reports the traces of
+ * services. It starts in the initramfs, so it sees all of a boot and all of a shutdown.
  * tests/vm/agent.py is the other end. */
 
 #include <err.h>
@@ -18,6 +18,7 @@
 #include <sys/wait.h>
 
 #include "base/util.h"
+#include "tests/vm/guest/holdings.h"
 #include "tests/vm/guest/units.h"
 
 #define MAX_JOBS 64
@@ -28,7 +29,7 @@ enum kind {
     RUN,
     KILL,
     SEED,
-    UNITS,
+    TRACES,
     OUTPUT,
     ERRORS,
     DONE
@@ -84,7 +85,7 @@ static void tell(const struct agent *agent, enum kind kind, uint32_t id, const v
     write_all(agent->port, data, size);
 }
 
-static void tell_units(const struct agent *agent, uint32_t id)
+static void tell_traces(const struct agent *agent, uint32_t id)
 {
     CLEANUP(freep) char *names = NULL;
     size_t size = 0;
@@ -93,8 +94,9 @@ static void tell_units(const struct agent *agent, uint32_t id)
     if (!list)
         err(1, "open_memstream");
     units_list(agent->cgroups, agent->inotify, list);
+    holdings_list(agent->proc, list);
     fclose(list);
-    tell(agent, UNITS, id, names, size);
+    tell(agent, TRACES, id, names, size);
 }
 
 static void tell_file(const struct agent *agent, enum kind kind, uint32_t id, int fd)
@@ -192,8 +194,8 @@ static void obey(struct agent *agent)
             ioctl(agent->random, RNDRESEEDCRNG) < 0)
             err(1, "cannot reseed");
         break;
-    case UNITS:
-        tell_units(agent, order.id);
+    case TRACES:
+        tell_traces(agent, order.id);
         break;
     default:
         errx(1, "unknown order %u", order.kind);
@@ -236,6 +238,8 @@ int main(int argc, char **argv)
         .inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK),
     };
     int exits = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
+    int mounts = must_open("/proc/self/mountinfo", O_RDONLY);
+    int addresses = holdings_watch_addresses();
     struct sched_param urgent = {.sched_priority = 1};
     if (agent.inotify < 0 || exits < 0 ||
         sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &urgent) < 0)
@@ -243,14 +247,18 @@ int main(int argc, char **argv)
 
     tell(&agent, HELLO, 0, NULL, 0);
     for (;;) {
-        struct pollfd sources[] = {
-            {agent.inotify, POLLIN, 0}, {exits, POLLIN, 0}, {agent.port, POLLIN, 0}};
+        struct pollfd sources[] = {{agent.inotify, POLLIN, 0},
+                                   {exits, POLLIN, 0},
+                                   {agent.port, POLLIN, 0},
+                                   {mounts, POLLPRI, 0},
+                                   {addresses, POLLIN, 0}};
 
         if (poll(sources, ARRAY_SIZE(sources), -1) < 0 && errno != EINTR)
             err(1, "poll");
-        if (sources[0].revents) {
+        if (sources[0].revents || sources[3].revents || sources[4].revents) {
             drain(agent.inotify);
-            tell_units(&agent, 0);
+            drain(addresses);
+            tell_traces(&agent, 0);
         }
         if (sources[1].revents) {
             drain(exits);
