@@ -13,7 +13,7 @@ fenced = executable('fenced',
     'journal.c', 'main.c', 'privileges.c', 'startup.c', 'status.c',
   ),
   c_args: strict,
-  dependencies: [core, libcap, method, net, packet, resource, store_io, systemd, varlink, watchdog],
+  dependencies: [control, core, libcap, method, net, packet, resource, store_io, systemd, varlink, watchdog],
   install: true,
   install_dir: get_option('sbindir'),
 )

@@ -1,6 +1,6 @@
 #pragma once
 
-/* Each returns an exit status. main.c has checked the options and counted the operands. */
+/* Each returns an exit status. command_line.c has checked the options and counted the operands. */
 
 #include "fencectl/invocation.h"
 
@@ -11,6 +11,7 @@ int command_status(struct invocation *invocation);
 int command_config(struct invocation *invocation);
 int command_apply(struct invocation *invocation);
 int command_fence(struct invocation *invocation);
+int command_order(struct invocation *invocation);
 int command_store_list(struct invocation *invocation);
 int command_store_dump(struct invocation *invocation);
 /* Its operands are all the words after its name, unchecked. */

@@ -20,7 +20,10 @@ static const struct option_help {
     [OPTION_ABANDON] = {"--abandon", NULL, "drop running services that the file no longer has"},
     [OPTION_ALREADY_OFF] = {"--already-off", NULL, "give your word that the node is off"},
     [OPTION_NO_WAIT] = {"--no-wait", NULL, "do not wait for the outcome"},
+    [OPTION_MAX_WAIT] = {"--max-wait", "T", "how long to wait for the outcome"},
     [OPTION_TIMEOUT] = {"--timeout", "T", "how long to wait for an answer"},
+    [OPTION_STOP_TIMEOUT] = {"--timeout", "T",
+                             "how long it has to stop before it is killed; 0 kills at once"},
     [OPTION_JSON] = {"--json", NULL, "print the result, or the error, as one JSON object"},
     [OPTION_CONFIG_DIR] = {"--config-dir", "DIR",
                            "where key and node.conf are (default: " CONFIG_FOLDER ")"},
@@ -69,6 +72,11 @@ int option_take(struct invocation *invocation, char *const *words, unsigned allo
                          known[option].value);
     invocation->options[option] = value;
     return equals ? 1 : 2;
+}
+
+const char *option_name(enum option option)
+{
+    return known[option].name;
 }
 
 void options_print_help(unsigned options)

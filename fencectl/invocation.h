@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "daemon/manager/order.h"
 
 enum exit_status {
     EXIT_DONE,
@@ -22,7 +23,9 @@ enum option {
     OPTION_ABANDON,
     OPTION_ALREADY_OFF,
     OPTION_NO_WAIT,
+    OPTION_MAX_WAIT,
     OPTION_TIMEOUT,
+    OPTION_STOP_TIMEOUT,
     OPTION_JSON,
     OPTION_CONFIG_DIR,
     OPTION_SOCKET,
@@ -36,10 +39,13 @@ enum option {
     (TAKES(JSON) | TAKES(CONFIG_DIR) | TAKES(SOCKET) | TAKES(HELP) | TAKES(VERSION))
 
 struct invocation {
+    char name[NAME_SIZE]; /* of the command, or of as much of it as was typed */
+    const struct command *command;
     const char *options[OPTION_COUNT]; /* NULL if not given; "" for a flag */
     char **operands;
     unsigned operand_count;
-    uint64_t timeout_ns;
+    uint64_t timeout_ns; /* how long to wait */
+    struct order order;
     struct writer problems; /* a line each */
 };
 
@@ -51,6 +57,7 @@ static inline bool given(const struct invocation *invocation, enum option option
 /* Takes the option at words[0] and its value. Returns how many words that was, or -EINVAL. */
 int option_take(struct invocation *invocation, char *const *words, unsigned allowed,
                 struct error *error);
+const char *option_name(enum option option);
 void options_print_help(unsigned options);
 
 /* Notes a problem, to be told when the command ends. */

@@ -1,3 +1,13 @@
+command_line_needs = [config, jansson, smartcols]
+command_line = declare_dependency(
+  link_with: static_library('command_line',
+    files('command_line.c', 'command_table.c', 'invocation.c', 'output.c'),
+    c_args: strict,
+    dependencies: command_line_needs,
+  ),
+  dependencies: command_line_needs,
+)
+
 subdir('simulate')
 
 fencectl = executable('fencectl',
@@ -8,12 +18,10 @@ fencectl = executable('fencectl',
     'cluster_file.c',
     'init.c',
     'init_steps.c',
-    'invocation.c',
     'join.c',
     'liveness.c',
     'local.c',
     'main.c',
-    'output.c',
     'requests.c',
     'signatures.c',
     'simulation.c',
@@ -24,6 +32,6 @@ fencectl = executable('fencectl',
     'workers.c',
   ),
   c_args: strict,
-  dependencies: [blkid, config, core, jansson, simulator, smartcols, store, varlink],
+  dependencies: [blkid, command_line, control, core, simulator, store, varlink],
   install: true,
 )

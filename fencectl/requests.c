@@ -1,6 +1,8 @@
-/* config, apply and fence. */
+/* config, apply, fence and the orders. */
+#include <stdio.h>
 #include <string.h>
 
+#include "daemon/control/order_call.h"
 #include "fencectl/call.h"
 #include "fencectl/cluster_file.h"
 #include "fencectl/commands.h"
@@ -66,4 +68,12 @@ int command_fence(struct invocation *invocation)
     return change(invocation, INTERFACE ".Fence",
                   json_pack("{so sb}", "node", json_text(invocation->operands[0]), "already_off",
                             given(invocation, OPTION_ALREADY_OFF)));
+}
+
+int command_order(struct invocation *invocation)
+{
+    char method[64];
+
+    snprintf(method, sizeof(method), INTERFACE ".%s", order_call_method(invocation->order.kind));
+    return change(invocation, method, order_call_parameters(&invocation->order));
 }

@@ -6,3 +6,13 @@ varlink = declare_dependency(
   ),
   dependencies: [base, jansson, systemd],
 )
+
+control_needs = [config, jansson]
+control = declare_dependency(
+  link_with: static_library('control',
+    files('order_call.c', 'parameters.c'),
+    c_args: strict,
+    dependencies: control_needs,
+  ),
+  dependencies: control_needs,
+)

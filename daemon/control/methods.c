@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "daemon/config/utf8.h"
+#include "daemon/control/order_call.h"
 #include "daemon/control/varlink.h"
 #include "daemon/daemon.h"
 #include "interface_text.h"
@@ -34,6 +35,13 @@ static void refuse_for_quorum(struct varlink_call *call, struct daemon *daemon)
     refuse(call, INTERFACE ".NoQuorum", summary.message);
 }
 
+static const char *error_name(enum reply_kind kind)
+{
+    if (kind == REPLY_FAILED)
+        return INTERFACE ".Failed";
+    return kind == REPLY_INVALID ? INTERFACE ".Invalid" : INTERFACE ".Refused";
+}
+
 void control_reply(void *context, uint64_t request, enum reply_kind kind, const char *message)
 {
     struct control *control = context;
@@ -50,8 +58,7 @@ void control_reply(void *context, uint64_t request, enum reply_kind kind, const 
             varlink_reply(TAKE_PTR(waiter->call),
                           json_pack("{so}", "message", status_text(message)));
         else
-            refuse(TAKE_PTR(waiter->call),
-                   kind == REPLY_INVALID ? INTERFACE ".Invalid" : INTERFACE ".Refused", message);
+            refuse(TAKE_PTR(waiter->call), error_name(kind), message);
     }
 }
 
@@ -92,50 +99,14 @@ static void submit(struct control *control, struct varlink_call *call, struct re
     varlink_reply(call, json_pack("{ss}", "message", "requested"));
 }
 
-/* These three end the call, and return false, for a bad parameter. A misspelt "already_off" must
- * not reset a node. */
-static bool knows_all(struct varlink_call *call, json_t *parameters, const char *const *known)
+/* Ends the call if not. */
+static bool all_valid(struct varlink_call *call, const struct parameters *parameters)
 {
-    const char *name;
-    json_t *value;
+    const char *fault = parameters_fault(parameters);
 
-    json_object_foreach(parameters, name, value) {
-        const char *const *match = known;
-
-        while (*match && strcmp(*match, name) != 0)
-            match++;
-        if (!*match) {
-            varlink_reply_invalid_parameter(call, name);
-            return false;
-        }
-    }
-    return true;
-}
-
-static bool get_flag(struct varlink_call *call, json_t *parameters, const char *name, bool *flag)
-{
-    json_t *value = json_object_get(parameters, name);
-
-    if (json_is_boolean(value)) {
-        *flag = json_is_true(value);
-    } else if (value && !json_is_null(value)) {
-        varlink_reply_invalid_parameter(call, name);
-        return false;
-    }
-    return true;
-}
-
-/* Required unless *text already holds a default. */
-static bool get_text(struct varlink_call *call, json_t *parameters, const char *name,
-                     const char **text)
-{
-    json_t *value = json_object_get(parameters, name);
-
-    if (value && !json_is_null(value))
-        *text = json_string_value(value);
-    if (!*text)
-        varlink_reply_invalid_parameter(call, name);
-    return *text != NULL;
+    if (fault)
+        varlink_reply_invalid_parameter(call, fault);
+    return !fault;
 }
 
 /* A change needs the stores. Only the operator's word can come from a node that is no member. */
@@ -152,20 +123,20 @@ static bool can_change(struct daemon *daemon, bool from_outside)
            (from_outside || member_leased(view, now_ns));
 }
 
-static void method_status(struct varlink_call *call, json_t *parameters, void *context)
+static void method_status(struct varlink_call *call, json_t *object, void *context)
 {
     const struct control *control = context;
 
-    if (knows_all(call, parameters, (const char *[]){NULL}))
+    if (all_valid(call, &(struct parameters){.object = object}))
         varlink_reply(call, json_pack("{so}", "status", daemon_status(control->daemon)));
 }
 
-static void method_get_config(struct varlink_call *call, json_t *parameters, void *context)
+static void method_get_config(struct varlink_call *call, json_t *object, void *context)
 {
     CLEANUP(stored_config_clear) struct stored_config stored = {0};
     struct daemon *daemon = ((struct control *)context)->daemon;
 
-    if (!knows_all(call, parameters, (const char *[]){NULL}))
+    if (!all_valid(call, &(struct parameters){.object = object}))
         return;
     if (!daemon->core || stored_config_get(&daemon->core->replica.applied.table, &stored) < 0) {
         refuse_for_quorum(call, daemon);
@@ -176,20 +147,17 @@ static void method_get_config(struct varlink_call *call, json_t *parameters, voi
                                   (json_int_t)stored.generation));
 }
 
-static void method_apply(struct varlink_call *call, json_t *parameters, void *context)
+static void method_apply(struct varlink_call *call, json_t *object, void *context)
 {
     struct control *control = context;
-    struct request request = {.kind = REQUEST_APPLY};
-    const char *file_name = "the cluster file";
-    const char *text = NULL;
-    bool wait = true;
+    struct parameters parameters = {.object = object};
+    const char *text = parameter_text(&parameters, "text", NULL);
+    const char *file_name = parameter_text(&parameters, "file_name", "the cluster file");
+    bool wait = parameter_flag(&parameters, "wait", true);
+    struct request request = {.kind = REQUEST_APPLY,
+                              .abandon = parameter_flag(&parameters, "abandon", false)};
 
-    if (!knows_all(call, parameters,
-                   (const char *[]){"text", "file_name", "abandon", "wait", NULL}) ||
-        !get_text(call, parameters, "text", &text) ||
-        !get_text(call, parameters, "file_name", &file_name) ||
-        !get_flag(call, parameters, "abandon", &request.abandon) ||
-        !get_flag(call, parameters, "wait", &wait))
+    if (!all_valid(call, &parameters))
         return;
     if (!can_change(control->daemon, false)) {
         refuse_for_quorum(call, control->daemon);
@@ -204,18 +172,16 @@ static void method_apply(struct varlink_call *call, json_t *parameters, void *co
         refuse(call, INTERFACE ".Refused", "out of memory");
 }
 
-static void method_fence(struct varlink_call *call, json_t *parameters, void *context)
+static void method_fence(struct varlink_call *call, json_t *object, void *context)
 {
     struct control *control = context;
-    const char *name = NULL;
-    bool already_off = false;
-    bool wait = true;
+    struct parameters parameters = {.object = object};
+    const char *name = parameter_text(&parameters, "node", NULL);
+    bool already_off = parameter_flag(&parameters, "already_off", false);
+    bool wait = parameter_flag(&parameters, "wait", true);
     struct error error;
 
-    if (!knows_all(call, parameters, (const char *[]){"node", "already_off", "wait", NULL}) ||
-        !get_text(call, parameters, "node", &name) ||
-        !get_flag(call, parameters, "already_off", &already_off) ||
-        !get_flag(call, parameters, "wait", &wait))
+    if (!all_valid(call, &parameters))
         return;
     if (!can_change(control->daemon, already_off)) {
         refuse_for_quorum(call, control->daemon);
@@ -235,13 +201,49 @@ static void method_fence(struct varlink_call *call, json_t *parameters, void *co
            wait);
 }
 
+static void take_order(struct control *control, struct varlink_call *call, const char *method,
+                       json_t *object)
+{
+    struct parameters parameters = {.object = object};
+    struct request request = {.kind = REQUEST_ORDER};
+    bool wait = parameter_flag(&parameters, "wait", true);
+
+    order_call_read(method, &parameters, &request.order);
+    if (!all_valid(call, &parameters))
+        return;
+    if (can_change(control->daemon, false))
+        submit(control, call, &request, wait);
+    else
+        refuse_for_quorum(call, control->daemon);
+}
+
+static void method_service(struct varlink_call *call, json_t *object, void *context)
+{
+    take_order(context, call, "Service", object);
+}
+
+static void method_node(struct varlink_call *call, json_t *object, void *context)
+{
+    take_order(context, call, "Node", object);
+}
+
+static void method_disarm(struct varlink_call *call, json_t *object, void *context)
+{
+    take_order(context, call, "Disarm", object);
+}
+
+static void method_arm(struct varlink_call *call, json_t *object, void *context)
+{
+    take_order(context, call, "Arm", object);
+}
+
 int control_new(struct daemon *daemon, struct control **made, struct error *error)
 {
     static const struct varlink_method methods[] = {
-        {"Status", method_status, false},
-        {"GetConfig", method_get_config, true},
-        {"Apply", method_apply, true},
-        {"Fence", method_fence, true},
+        {"Status", method_status, false},  {"GetConfig", method_get_config, true},
+        {"Apply", method_apply, true},     {"Fence", method_fence, true},
+        {"Service", method_service, true}, {"Node", method_node, true},
+        {"Disarm", method_disarm, true},   {"Arm", method_arm, true},
     };
     CLEANUP(freep) struct control *control = calloc(1, sizeof(*control));
 

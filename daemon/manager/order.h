@@ -2,7 +2,10 @@
 
 /* What an operator tells the manager, as the words of fencectl's command line name it. */
 
-#include "base/util.h"
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/bounds.h"
 
 /* The numbers are stored. */
 enum order_kind {

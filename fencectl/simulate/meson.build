@@ -1,4 +1,4 @@
-simulator_needs = [config, core, jansson, sodium, store, xxhash]
+simulator_needs = [command_line, config, core, jansson, sodium, store, xxhash]
 
 simulator = declare_dependency(
   link_with: static_library('simulator',

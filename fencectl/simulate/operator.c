@@ -1,14 +1,8 @@
 #include <errno.h>
 #include <xxhash.h>
 
+#include "fencectl/invocation.h"
 #include "fencectl/simulate/world.h"
-
-enum {
-    STATUS_DONE,
-    STATUS_REFUSED,
-    STATUS_BAD_INPUT,
-    STATUS_UNKNOWN = 4,
-};
 
 struct errand *errand_begin(struct machine *machine, struct request *request)
 {
@@ -18,6 +12,7 @@ struct errand *errand_begin(struct machine *machine, struct request *request)
 
     errand->machine = machine;
     errand->kind = request->kind;
+    errand->order = request->order;
     errand->node = request->node;
     errand->incarnation = tip->roster[request->node].incarnation;
     errand->version = tip->ledger.head.stamp.version;
@@ -28,17 +23,22 @@ struct errand *errand_begin(struct machine *machine, struct request *request)
                          &errand->reply);
 
     errand->open = r == 0;
-    errand->status = r == -EINVAL ? STATUS_BAD_INPUT : STATUS_REFUSED;
+    errand->status = r == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
     if (r < 0)
         TELL(machine, "fencectl: %s", errand->reply.message);
     manager_thread_wake(machine);
     return errand;
 }
 
+struct errand *errand_order(struct machine *machine, const struct order *order)
+{
+    return errand_begin(machine, &(struct request){.kind = REQUEST_ORDER, .order = *order});
+}
+
 static void give_up(struct errand *errand, const char *why)
 {
     errand->open = false;
-    errand->status = STATUS_UNKNOWN;
+    errand->status = EXIT_OUTCOME_UNKNOWN;
     error_write(&errand->reply, "%s, and the outcome is unknown", why);
 }
 
@@ -64,9 +64,9 @@ void errand_reply(void *context, uint64_t id, enum reply_kind kind, const char *
     if (kind == REPLY_PROGRESS)
         return;
     errand->open = false;
-    errand->status = kind == REPLY_DONE      ? STATUS_DONE
-                     : kind == REPLY_REFUSED ? STATUS_REFUSED
-                                             : STATUS_BAD_INPUT;
+    errand->status = kind == REPLY_DONE      ? EXIT_DONE
+                     : kind == REPLY_INVALID ? EXIT_USAGE
+                                             : EXIT_FAILED;
     error_write(&errand->reply, "%s", message);
     if (kind == REPLY_DONE)
         witness_acknowledged(errand);

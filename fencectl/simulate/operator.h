@@ -9,6 +9,7 @@ struct errand {
     struct machine *machine;
     uint64_t id;
     enum request_kind kind;
+    struct order order;
     unsigned node;
     uint64_t incarnation; /* that node's in the ledger, when it was asked */
     uint64_t version;     /* of that ledger */
@@ -22,6 +23,7 @@ struct errand {
 /* The machine's daemon must answer. It takes over the request's text; the world keeps the errand.
  */
 struct errand *errand_begin(struct machine *machine, struct request *request);
+struct errand *errand_order(struct machine *machine, const struct order *order);
 void errand_withdraw(struct errand *errand);
 void errand_reply(void *context, uint64_t id, enum reply_kind kind, const char *message);
 /* The newest that is open, or NULL. */

@@ -3,19 +3,10 @@
 #include <stdarg.h>
 
 #include "base/file.h"
+#include "fencectl/command_line.h"
 #include "fencectl/simulate/play.h"
 
 #define POLL_NS (10 * MILLISECOND_NS)
-
-enum {
-    STATUS_USAGE = 2,
-    STATUS_NO_QUORUM,
-};
-
-struct command_line {
-    const char *verb, *operand;
-    bool already_off, abandon, no_wait;
-};
 
 static void finish(struct play *play, int status, const char *output)
 {
@@ -36,25 +27,6 @@ PRINTF_LIKE(3, 4) static void refuse(struct play *play, int status, const char *
     finish(play, status, why.message);
 }
 
-static bool read_command_line(struct play *play, char **words, struct command_line *line)
-{
-    for (; words && *words; words++) {
-        if (strcmp(*words, "--already-off") == 0) {
-            line->already_off = true;
-        } else if (strcmp(*words, "--abandon") == 0) {
-            line->abandon = true;
-        } else if (strcmp(*words, "--no-wait") == 0) {
-            line->no_wait = true;
-        } else if (**words != '-' && !line->operand) {
-            *(line->verb ? &line->operand : &line->verb) = *words;
-        } else if (strcmp(*words, "--json") != 0) {
-            refuse(play, STATUS_USAGE, "the simulator does not take '%s'", *words);
-            return false;
-        }
-    }
-    return true;
-}
-
 /* The nodes may only just have booted. */
 static struct machine *find_member(struct play *play, const struct machine *avoided)
 {
@@ -68,12 +40,12 @@ static struct machine *find_member(struct play *play, const struct machine *avoi
         machine = play_observer(world, avoided);
     }
     if (!machine)
-        refuse(play, STATUS_NO_QUORUM, "no daemon answers");
+        refuse(play, EXIT_NO_CLUSTER, "no daemon answers");
     return machine;
 }
 
 static void ask(struct play *play, struct request *request, const struct machine *avoided,
-                bool no_wait)
+                const struct invocation *line)
 {
     struct world *world = play->world;
     struct machine *machine = find_member(play, avoided);
@@ -82,9 +54,11 @@ static void ask(struct play *play, struct request *request, const struct machine
         return;
 
     struct errand *errand = errand_begin(machine, request);
-    uint64_t deadline_ns = world->now_ns + COMMAND_PATIENCE_NS;
+    bool limited = given(line, OPTION_TIMEOUT) || given(line, OPTION_MAX_WAIT);
+    uint64_t deadline_ns =
+        world->now_ns + (limited ? line->timeout_ns : COMMAND_PATIENCE_NS + line->order.timeout_ns);
 
-    if (no_wait && errand->open) {
+    if (given(line, OPTION_NO_WAIT) && errand->open) {
         finish(play, 0, "");
         return;
     }
@@ -95,44 +69,44 @@ static void ask(struct play *play, struct request *request, const struct machine
     finish(play, errand->status, errand->reply.message);
 }
 
-static void fence(struct play *play, const struct command_line *line)
+static void fence(struct play *play, const struct invocation *line)
 {
-    if (config_find_node(play->world->config, line->operand) < 0 &&
-        scenario_find_alias(play->scenario, line->operand) < 0) {
-        refuse(play, STATUS_USAGE, "there is no node %s", line->operand);
+    if (config_find_node(play->world->config, line->operands[0]) < 0) {
+        refuse(play, EXIT_USAGE, "there is no node %s", line->operands[0]);
         return;
     }
 
     /* A node that is being fenced would not live to give the answer. */
-    const struct machine *victim = play_machine(play, line->operand);
-    struct request request = {.kind = line->already_off ? REQUEST_ALREADY_OFF : REQUEST_FENCE,
+    const struct machine *victim = play_machine(play, line->operands[0]);
+    struct request request = {.kind = given(line, OPTION_ALREADY_OFF) ? REQUEST_ALREADY_OFF
+                                                                      : REQUEST_FENCE,
                               .node = victim->node};
 
-    ask(play, &request, victim, line->no_wait);
+    ask(play, &request, victim, line);
 }
 
-static void apply(struct play *play, const struct command_line *line)
+static void apply(struct play *play, const struct invocation *line)
 {
     CLEANUP(request_clear)
-    struct request request = {.kind = REQUEST_APPLY, .abandon = line->abandon};
+    struct request request = {.kind = REQUEST_APPLY, .abandon = given(line, OPTION_ABANDON)};
     CLEANUP(freep) char *beside = NULL;
     const char *scenario = play->scenario->file_name;
-    const char *slash = line->operand[0] == '/' ? NULL : strrchr(scenario, '/');
+    const char *slash = line->operands[0][0] == '/' ? NULL : strrchr(scenario, '/');
 
     must_succeed(asprintf(&beside, "%.*s%s", slash ? (int)(slash + 1 - scenario) : 0, scenario,
-                          line->operand) < 0
+                          line->operands[0]) < 0
                      ? -ENOMEM
                      : 0);
 
     int r = file_read(beside, CONFIG_MAX_SIZE, &request.text, &request.size);
     if (r == -ENOENT)
-        r = file_read(line->operand, CONFIG_MAX_SIZE, &request.text, &request.size);
+        r = file_read(line->operands[0], CONFIG_MAX_SIZE, &request.text, &request.size);
     if (r < 0) {
-        refuse(play, STATUS_USAGE, "%s: %s", line->operand, strerror(-r));
+        refuse(play, EXIT_USAGE, "%s: %s", line->operands[0], strerror(-r));
         return;
     }
-    snprintf(request.file_name, sizeof(request.file_name), "%s", line->operand);
-    ask(play, &request, NULL, line->no_wait);
+    snprintf(request.file_name, sizeof(request.file_name), "%s", line->operands[0]);
+    ask(play, &request, NULL, line);
 }
 
 static void look(struct play *play, bool at_status)
@@ -148,34 +122,72 @@ static void look(struct play *play, bool at_status)
         stored.text = must_have(json_dumps(status, JSON_REAL_PRECISION(12)));
         json_decref(status);
     } else if (stored_config_get(&machine->daemon->core->replica.applied.table, &stored) < 0) {
-        refuse(play, STATUS_NO_QUORUM, "%s has not read the cluster file", machine->name);
+        refuse(play, EXIT_NO_CLUSTER, "%s has not read the cluster file", machine->name);
         return;
     }
     TELL(machine, "%s", stored.text);
     finish(play,
            at_status && !member_leased(machine->daemon->view, machine_clock_ns(machine))
-               ? STATUS_NO_QUORUM
+               ? EXIT_NO_CLUSTER
                : 0,
            stored.text);
 }
 
+static void run(struct play *play, const struct invocation *line)
+{
+    bool only_prints =
+        given(line, OPTION_HELP) || given(line, OPTION_VERSION) || given(line, OPTION_WATCH);
+
+    switch (only_prints ? VERB_COUNT : line->command->verb) {
+    case VERB_STATUS:
+    case VERB_CONFIG:
+        look(play, line->command->verb == VERB_STATUS);
+        break;
+    case VERB_APPLY:
+        apply(play, line);
+        break;
+    case VERB_FENCE:
+        fence(play, line);
+        break;
+    case VERB_ORDER:
+        ask(play, &(struct request){.kind = REQUEST_ORDER, .order = line->order}, NULL, line);
+        break;
+    default:
+        refuse(play, EXIT_USAGE,
+               "the simulator takes status, config, apply, fence, service, node, disarm and arm, "
+               "without --help, --version or --watch");
+    }
+}
+
+/* A copy, with each alias replaced by its node's name. */
+static char **resolve_words(struct play *play, char *const *words)
+{
+    size_t count = 0;
+
+    while (words && words[count])
+        count++;
+
+    char **resolved = must_have(calloc(count + 1, sizeof(*resolved)));
+    for (size_t i = 0; i < count; i++) {
+        int alias = scenario_find_alias(play->scenario, words[i]);
+
+        resolved[i] = alias >= 0 && play->aliases[alias]
+                          ? play->world->config->nodes[play->aliases[alias] - 1].name
+                          : words[i];
+    }
+    return resolved;
+}
+
 void do_ctl(struct play *play, const struct argument *arguments)
 {
-    struct command_line line = {0};
+    CLEANUP(freep) char **words = resolve_words(play, arguments->words);
+    struct invocation line = {0};
 
-    if (read_command_line(play, arguments->words, &line)) {
-        const char *verb = line.verb ? line.verb : "";
-
-        if (strcmp(verb, "fence") == 0 && line.operand)
-            fence(play, &line);
-        else if (strcmp(verb, "apply") == 0 && line.operand)
-            apply(play, &line);
-        else if ((strcmp(verb, "status") == 0 || strcmp(verb, "config") == 0) && !line.operand)
-            look(play, verb[0] == 's');
-        else
-            refuse(play, STATUS_USAGE,
-                   "the simulator takes `status`, `config`, `apply FILE` and `fence NODE`");
-    }
+    if (command_line_read(&line, words) == EXIT_DONE)
+        run(play, &line);
+    else
+        refuse(play, EXIT_USAGE, "%.*s", (int)line.problems.size, (const char *)line.problems.data);
+    writer_clear(&line.problems);
     if (play->last_status != 0)
         timeline_say(play->world, NULL, "  exit status %d", play->last_status);
 }

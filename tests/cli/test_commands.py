@@ -10,7 +10,8 @@ from .case import Case
 
 INTERFACE = "org.fenced.Cluster"
 COMMANDS = ["status", "init", "join", "check", "config", "apply", "fence", "store list",
-            "store dump", "simulate"]
+            "store dump", "simulate", "disarm", "arm", "service stop", "service scale",
+            "node drain"]
 STATUS = {
     "cluster": "prod", "node": "alpha", "leader": "alpha", "quorum": True, "summary": "Member",
     "timeout_s": 5.0, "lease": {"by": "stores", "headroom_s": 4.8},
@@ -55,6 +56,18 @@ class Usage(Case):
             (["fence"], "too few"),
             (["fence", "beta", "--timeout"], "needs a value"),
             (["fence", "beta", "--timeout=soon"], "not a time"),
+            (["service"], "`fencectl service --help`"),
+            (["service", "strat", "db"], "did you mean 'service start'"),
+            (["service", "start", ""], "not a service's name"),
+            (["service", "start", "x" * 64], "1 to 63 characters"),
+            (["service", "relocate", "db"], "usage: fencectl service relocate NAME NODE"),
+            (["service", "migrate", "db", "x" * 64], "not a node's name"),
+            (["service", "scale", "db", "3x"], "not a number of instances"),
+            (["service", "scale", "db", "4294967297"], "not a number of instances"),
+            (["service", "scale", "db", "+1"], "not a number of instances"),
+            (["service", "stop", "db", "--timeout=soon"], "--timeout: 'soon' is not a time"),
+            (["service", "stop", "db", "--max-wait=0"], "--max-wait: '0' is not a time"),
+            (["disarm", "alpha"], "too many"),
             (["check", "absent"], "cannot read absent"),
         ):
             with self.subTest(words):
@@ -108,7 +121,7 @@ class WithDaemon(Case):
                 (self.folder / "control").unlink()
 
     def test_no_daemon(self):
-        for words in (["status"], ["config"], ["fence", "beta"],
+        for words in (["status"], ["config"], ["fence", "beta"], ["disarm"],
                       ["apply", self.cluster_file(["auto"])]):
             self.refused(words, "not running", status=3)
 
@@ -175,9 +188,38 @@ class WithDaemon(Case):
                          [{"node": "beta", "already_off": False, "wait": True},
                           {"node": "beta", "already_off": True, "wait": False}])
 
+    def test_orders(self):
+        orders = [(f"service {action} db", "Service", {"action": action, "name": "db"})
+                  for action in ("start", "stop", "disable", "ignore", "clear", "freeze", "thaw",
+                                 "giveback", "remove")]
+        orders += [(f"node {action} beta", "Node", {"action": action, "name": "beta"})
+                   for action in ("drain", "resume", "freeze", "thaw")]
+        orders += [(f"service {action} db@1 beta", "Service",
+                    {"action": action, "name": "db@1", "node": "beta"})
+                   for action in ("relocate", "migrate")]
+        orders += [(f"service stop db --timeout {text}", "Service",
+                    {"action": "stop", "name": "db", "timeout_s": seconds})
+                   for text, seconds in (("0", 0), ("1.5s", 1.5))]
+        orders += [
+            ("service scale db 0", "Service", {"action": "scale", "name": "db", "instances": 0}),
+            ("disarm", "Disarm", {}),
+            ("arm --no-wait", "Arm", {"wait": False}),
+        ]
+        for line, method, parameters in orders:
+            with self.subTest(line):
+                with self.daemon([reply(message="Done so")]) as requests:
+                    self.assertEqual(self.json(*line.split()), {"message": "Done so"})
+                self.assertEqual(requests, [{"method": f"{INTERFACE}.{method}", "more": True,
+                                             "parameters": {"wait": True} | parameters}])
+
+    def test_max_wait_limits_the_wait_for_a_stop(self):
+        with self.daemon([SILENCE]):
+            self.ctl("service", "stop", "db", "--timeout=1h", "--max-wait=100ms", status=4)
+
     def test_exit_status_of_each_outcome(self):
         for replies, status, reason in (
             ([reply(reason="it beats") | {"error": f"{INTERFACE}.Refused"}], 1, "^it beats$"),
+            ([reply(reason="it died") | {"error": f"{INTERFACE}.Failed"}], 1, "^it died$"),
             ([{"error": "org.varlink.service.PermissionDenied"}], 1, "permission denied"),
             ([reply(reason="no node") | {"error": f"{INTERFACE}.Invalid"}], 2, "^no node$"),
             ([reply(reason="alone") | {"error": f"{INTERFACE}.NoQuorum"}], 3, "^alone$"),

@@ -2,7 +2,7 @@ fuzz_targets = {
   'bank': [core],
   'cluster-file': [config],
   'packet': [packet],
-  'request': [varlink],
+  'request': [control, varlink],
   'scenario': [simulator],
   'slot': [store],
 }

@@ -1,6 +1,33 @@
 /* What a client writes on the control socket, arriving in pieces. */
+#include "daemon/control/order_call.h"
 #include "daemon/control/varlink_message.h"
 #include "tests/fuzz/fuzz.h"
+
+/* Whatever is accepted as an order is whole, and means the same when fencectl sends it. */
+static void try_order(const char *method, json_t *object)
+{
+    struct parameters parameters = {.object = object};
+    struct order order;
+    struct order again;
+
+    parameter_flag(&parameters, "wait", true);
+    order_call_read(method, &parameters, &order);
+    if (parameters_fault(&parameters))
+        return;
+    REQUIRE(order.kind < ORDER_KIND_COUNT && strcmp(order_call_method(order.kind), method) == 0);
+    REQUIRE(memchr(order.service, 0, NAME_SIZE) && memchr(order.node, 0, NAME_SIZE));
+
+    json_t *sent = order_call_parameters(&order);
+    parameters = (struct parameters){.object = sent};
+    order_call_read(method, &parameters, &again);
+    REQUIRE(sent && !parameters_fault(&parameters));
+    REQUIRE(again.kind == order.kind && again.instances == order.instances);
+    REQUIRE(strcmp(again.service, order.service) == 0 && strcmp(again.node, order.node) == 0);
+    /* A double holds a year of seconds to within a few nanoseconds. */
+    REQUIRE(again.has_timeout == order.has_timeout &&
+            again.timeout_ns + 16 - order.timeout_ns <= 32);
+    json_decref(sent);
+}
 
 static void try_message(const uint8_t *data, size_t size)
 {
@@ -17,6 +44,9 @@ static void try_message(const uint8_t *data, size_t size)
         varlink_request_write(&out, request.method, request.parameters, request.more);
         REQUIRE(!out.failed && varlink_request_parse(out.data, out.size - 1, &again) == 0);
         REQUIRE(strcmp(request.method, again.method) == 0 && request.more == again.more);
+
+        const char *dot = strrchr(request.method, '.');
+        try_order(dot ? dot + 1 : request.method, request.parameters);
     }
     varlink_request_clear(&request);
     varlink_request_clear(&again);

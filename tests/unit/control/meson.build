@@ -1,4 +1,5 @@
 unit_tests += {
+  'order-call': {'sources': files('order_call.c'), 'dependencies': [control]},
   'varlink-client': {
     'sources': files('client.c', 'varlink_bed.c', '../../../fencectl/client.c'),
     'dependencies': [threads, varlink],

@@ -1,0 +1,45 @@
+#pragma once
+
+/* fencectl's commands, and the reading of a command line. It prints and runs nothing, so the
+ * simulator's `ctl` reads its words with it too. */
+
+#include "fencectl/invocation.h"
+
+enum command_verb {
+    VERB_STATUS,
+    VERB_INIT,
+    VERB_JOIN,
+    VERB_CHECK,
+    VERB_CONFIG,
+    VERB_APPLY,
+    VERB_FENCE,
+    VERB_ORDER,
+    VERB_STORE_LIST,
+    VERB_STORE_DUMP,
+    VERB_SIMULATE,
+    VERB_COUNT,
+};
+
+/* The command reads its own arguments, and prints its own help. */
+#define OWN_OPTIONS (1U << OPTION_COUNT)
+
+struct command {
+    const char *name, *operands;
+    enum command_verb verb;
+    unsigned least, most; /* operands */
+    unsigned options;
+    unsigned timeout_s; /* the default; it takes --timeout if it has one */
+    const char *summary, *details;
+    enum order_kind order;
+};
+
+/* command_table.c. The last has no name. */
+extern const struct command commands[];
+
+unsigned command_options(const struct command *command);
+/* "store list" is in the groups "store" and "". */
+bool command_is_in(const struct command *command, const char *group);
+
+/* Returns an exit status. It reorders words, which end with NULL. With --help or --version the
+ * line may be incomplete, and have no command. */
+int command_line_read(struct invocation *invocation, char **words);

@@ -1,0 +1,99 @@
+#include "fencectl/command_line.h"
+
+#define DISK_TIMEOUT_S 10
+#define LOOK_TIMEOUT_S 5
+/* A 60 s watchdog that fires late and is petted once more by its close takes four minutes. */
+#define CHANGE_TIMEOUT_S 600
+
+#define ORDER(name, operands, count, kind, summary, details)                                 \
+    {                                                                                        \
+        name, operands, VERB_ORDER, count, count, TAKES(NO_WAIT), CHANGE_TIMEOUT_S, summary, \
+            details, kind                                                                    \
+    }
+#define ONE_OR_ALL "Of a service with instances, NAME means all of them and NAME@0 means one."
+#define REFUSED_MOVES \
+    "Refused if the node is offline or draining, or the service's group would undo the move."
+
+const struct command commands[] = {
+    {"status", "", VERB_STATUS, 0, 0, TAKES(WATCH), LOOK_TIMEOUT_S,
+     "Show the nodes, stores and services",
+     .details = "Exits with 3 if there is no daemon or no quorum."},
+    {"init", "FILE", VERB_INIT, 1, 1, TAKES(NODE) | TAKES(WATCHDOG) | TAKES(FORCE), DISK_TIMEOUT_S,
+     "Format the stores of a new cluster, and set up its first node",
+     .details =
+         "Every store is checked before any is written. --force overwrites a file system or other\n"
+         "signature, a dead cluster's store and node.conf; never a live cluster, a disk in use or\n"
+         "the key."},
+    {"join", "STORE... --key FILE", VERB_JOIN, 1, MAX_STORES,
+     TAKES(KEY) | TAKES(NODE) | TAKES(WATCHDOG) | TAKES(FORCE), DISK_TIMEOUT_S,
+     "Set up this node from the cluster's stores",
+     .details =
+         "Give the stores in any order; those left out keep the paths in the cluster file. No "
+         "store\n"
+         "is written. --force replaces a different key or node.conf, and goes on without a store\n"
+         "that was left out and is not at its path."},
+    {"check", "FILE", VERB_CHECK, 1, 1, 0, 0, "Check a cluster file",
+     .details = "Needs no daemon, store or root. --json prints the file as understood."},
+    {"config", "", VERB_CONFIG, 0, 0, 0, LOOK_TIMEOUT_S, "Print the cluster file in force",
+     .details = "It is printed as it was written, ready to be edited and applied."},
+    {"apply", "FILE", VERB_APPLY, 1, 1, TAKES(ABANDON) | TAKES(NO_WAIT), CHANGE_TIMEOUT_S,
+     "Replace the cluster file while the cluster runs",
+     .details = "Returns once the services have settled."},
+    {"fence", "NODE", VERB_FENCE, 1, 1, TAKES(ALREADY_OFF) | TAKES(NO_WAIT), CHANGE_TIMEOUT_S,
+     "Reset a node, and wait until that is proven",
+     .details = "--already-off is refused while the node beats. If it is untrue, a service may run "
+                "twice."},
+    ORDER(
+        "disarm", "", 0, ORDER_DISARM, "Stop all automatic action, and every watchdog",
+        "Services run on. No node resets itself, so nothing is recovered from a lost node without\n"
+        "`fence --already-off`."),
+    ORDER("arm", "", 0, ORDER_ARM, "Protect the cluster again after `disarm`",
+          "A node or service that was frozen by name stays frozen."),
+    ORDER("service start", "NAME", 1, ORDER_START, "Start a service, and keep it running",
+          ONE_OR_ALL),
+    {"service stop", "NAME", VERB_ORDER, 1, 1, TAKES(STOP_TIMEOUT) | TAKES(NO_WAIT),
+     CHANGE_TIMEOUT_S, "Stop a service, and keep it stopped", ONE_OR_ALL, ORDER_STOP},
+    ORDER("service disable", "NAME", 1, ORDER_DISABLE,
+          "Stop a service, and leave it on its node even if that is lost",
+          "It also takes a service out of the error state.\n" ONE_OR_ALL),
+    ORDER("service ignore", "NAME", 1, ORDER_IGNORE,
+          "Stop managing a service, and leave it as it is",
+          "`service start` or `service stop` takes it back.\n" ONE_OR_ALL),
+    ORDER("service clear", "NAME", 1, ORDER_CLEAR, "Take a service out of the error state",
+          "Mend the cause first.\n" ONE_OR_ALL),
+    ORDER("service freeze", "NAME", 1, ORDER_FREEZE, "Stop automatic action on a service",
+          "It lasts until `service thaw`.\n" ONE_OR_ALL),
+    ORDER("service thaw", "NAME", 1, ORDER_THAW, "Resume automatic action on a service",
+          ONE_OR_ALL),
+    ORDER("service giveback", "NAME", 1, ORDER_GIVEBACK, "Move a service to its best node",
+          ONE_OR_ALL),
+    ORDER("service remove", "NAME", 1, ORDER_REMOVE, "Take a service out of the cluster file",
+          "`fencectl config` prints the file that results."),
+    ORDER("service relocate", "NAME NODE", 2, ORDER_RELOCATE,
+          "Stop a service, and start it on another node", REFUSED_MOVES),
+    ORDER("service migrate", "NAME NODE", 2, ORDER_MIGRATE,
+          "Move a migratable service to another node while it runs", REFUSED_MOVES),
+    ORDER("service scale", "NAME N", 2, ORDER_SCALE, "Change how many instances of a service run",
+          "N lies between its min_instances and max_instances."),
+    ORDER("node drain", "NAME", 1, ORDER_DRAIN_NODE, "Move every running service off a node",
+          "It lasts across reboots, until `node resume`."),
+    ORDER("node resume", "NAME", 1, ORDER_RESUME_NODE, "Let a drained node run services again",
+          "The services that left it for the drain return."),
+    ORDER("node freeze", "NAME", 1, ORDER_FREEZE_NODE, "Stop automatic action on a node",
+          "Its services run on. It does not reset itself, so nothing is recovered from it without\n"
+          "`fence --already-off`."),
+    ORDER("node thaw", "NAME", 1, ORDER_THAW_NODE, "Resume automatic action on a node",
+          "It undoes `node freeze`, and neither a drain nor `disarm`."),
+    {"store list", "", VERB_STORE_LIST, 0, 0, 0, DISK_TIMEOUT_S, "List this node's stores",
+     .details = "Reads them directly: it needs no daemon, and never writes."},
+    {"store dump", "[NAME|PATH]", VERB_STORE_DUMP, 0, 1, TAKES(KEY), DISK_TIMEOUT_S,
+     "Show the header, slots, roster and ledger keys of a store, or of all",
+     .details =
+         "Reads directly: it needs no daemon, and never writes. Without the key it shows only the\n"
+         "header, marked as unauthenticated."},
+    {.name = "simulate",
+     .summary = "Rehearse faults on a cluster file, in virtual time",
+     .verb = VERB_SIMULATE,
+     .options = OWN_OPTIONS},
+    {0},
+};
