@@ -105,7 +105,7 @@ int words_split(const char *text, char ***argv, struct error *error)
 
     if (r < 0)
         return r;
-    if (is_quoted_whole(text, words) && words[0][0])
+    if (is_quoted_whole(text, words) && *ini_trim(words[0]))
         return split(words[0], argv, error);
     *argv = TAKE_PTR(words);
     return 0;

@@ -48,6 +48,12 @@ static bool is_plain_gap(const char *start, const char *end)
     return !memchr(start, '"', length) && !memchr(start, '\'', length);
 }
 
+static bool is_quoted_alone(const char *start, const char *end, const char *line_end)
+{
+    return strchr("\"'", start[-1]) && end < line_end && *end == start[-1] &&
+           (end + 1 == line_end || strchr(", \t\r\n", end[1]));
+}
+
 /* `copy` is the reader's copy of the line, and the list lies in it. */
 static void drop_from_rule(struct edit *edit, const char *line, const char *line_end,
                            const char *copy, char *list)
@@ -64,7 +70,7 @@ static void drop_from_rule(struct edit *edit, const char *line, const char *line
         const char *end = start + strlen(item);
         bool goes = strcmp(item, edit->name) == 0;
 
-        if (goes && strchr("\"'", start[-1]) && end < line_end && *end == start[-1]) {
+        if (goes && is_quoted_alone(start, end, line_end)) {
             start--;
             end++;
         }

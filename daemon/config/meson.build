@@ -29,6 +29,7 @@ config = declare_dependency(
       'unit_name.c',
       'utf8.c',
       'values.c',
+      'warnings.c',
     ),
     c_args: strict,
     dependencies: [base, jansson, protocol],

@@ -194,6 +194,9 @@ static int parse_mount(char **words, struct arena *arena, char ***argv, struct e
                       "may be 'auto'",
                       type);
 
+    if (strncmp(words[0], "/dev/", 5) == 0)
+        path_simplify(words[0]);
+
     int r = check_source(words[0], type, error);
     if (r == 0)
         r = settle_target(words[1], error);

@@ -1,5 +1,3 @@
-#include <stdio.h>
-
 #include "base/clock.h"
 #include "daemon/config/ini.h"
 #include "daemon/config/utf8.h"
@@ -131,20 +129,6 @@ static void every_setting_reaches_its_field(void **state)
     assert_int_equal(service->target, TARGET_IGNORED);
 }
 
-/* format takes a number, from 1 to count. */
-static char *repeat(const char *start, const char *format, unsigned count)
-{
-    char *text;
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
-
-    fputs(start, out);
-    for (unsigned i = 1; i <= count; i++)
-        fprintf(out, format, i);
-    fclose(out);
-    return text;
-}
-
 static void slots_follow_the_node_count(void **state)
 {
     static const unsigned cases[][2] = {{1, 32}, {17, 34}, {65, 128}, {128, 128}};
@@ -183,6 +167,11 @@ static void limits_are_exact(void **state)
         {BASE, "[node n%u]\n", MAX_NODES - 2, "at most 128 nodes"},
         {BASE, "[store s%u]\npath = auto\n", MAX_STORES - 1, "1, 3 or 5"},
         {BASE, "[service s%u]\ncommand = a\n", CONFIG_MAX_SERVICES, "at most 65535 services"},
+        {BASE, "[group g%u]\nnodes = beta\n", CONFIG_MAX_GROUPS, "at most 65535 groups"},
+        {BASE, "[hook h%u]\ncommand = a\n", CONFIG_MAX_HOOKS, "at most 256 hooks"},
+        {BASE "[node n]\nlabels =", " l%u", 128, "labels: a section has at most 128"},
+        {BASE "[node n]\nlabels = ", "x", 255, "longer than 255"},
+        {SERVICE "ocf = a:b", " k%u=v", 256, "at most 256 parameters"},
         {BASE "[service a]\n", "unit = u%u\n", CONFIG_MAX_RESOURCES, "at most 32 resources"},
         {BASE "[node n]\naddress =", " 192.0.2.%u", MAX_ADDRESSES, "at most 8 addresses"},
         {STORE NODES "[cluster]\nname = ", "x", NAME_SIZE - 1, "longer than 63"},

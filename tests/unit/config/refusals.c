@@ -1,11 +1,6 @@
 #include "tests/unit/config/parse.h"
 
 #define NODE BASE "[node n]\n"
-#define SERVICE BASE "[service a]\n"
-
-#define assert_all_refused(cases)                  \
-    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) \
-    assert_refused((cases)[i][0], (cases)[i][1])
 
 static void bad_syntax_is_located(void **state)
 {

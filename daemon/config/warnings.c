@@ -1,0 +1,109 @@
+#include "daemon/config/warnings.h"
+
+#include <string.h>
+
+#include "daemon/config/sections.h"
+
+/* These are not refused, as the source may be a disk that each node has to itself. */
+#define DAMAGE "on a shared disk, that destroys the file system"
+
+struct mounting {
+    const struct config_service *service;
+    const struct config_resource *resource;
+};
+
+struct audience {
+    const char *file_name;
+    void (*warn)(const char *message, void *context);
+    void *context;
+};
+
+#define warn_at(audience, line, ...)                                                      \
+    do {                                                                                  \
+        struct error warning;                                                             \
+        error_write_at(&warning, (audience)->file_name, (line), "warning: " __VA_ARGS__); \
+        (audience)->warn(warning.message, (audience)->context);                           \
+    } while (0)
+
+static bool is_for_one_node(const struct config_resource *resource)
+{
+    const char *const *types = WORDS("ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "vfat",
+                                     "exfat", "ntfs", "ntfs3", "zfs");
+
+    if (resource->kind != RESOURCE_MOUNT)
+        return false;
+
+    const char *source = resource->argv[0];
+    if (strcmp(resource->argv[2], "auto") == 0)
+        return strncmp(source, "/dev/", 5) == 0 || (source[0] != '/' && strchr(source, '='));
+    while (*types && strcmp(*types, resource->argv[2]) != 0)
+        types++;
+    return *types != NULL;
+}
+
+static int compare_mountings(const void *left, const void *right)
+{
+    const struct config_resource *a = ((const struct mounting *)left)->resource;
+    const struct config_resource *b = ((const struct mounting *)right)->resource;
+    int order = strcmp(a->argv[0], b->argv[0]);
+
+    return order != 0 ? order : (a->line > b->line) - (a->line < b->line);
+}
+
+static bool share_a_node(const struct config_service *a, const struct config_service *b)
+{
+    return a == b || (a->with_head && a->with_head == b->with_head);
+}
+
+static void warn_of_shared_sources(const struct audience *audience, struct mounting *all,
+                                   size_t count)
+{
+    unsigned warned_line = 0;
+
+    qsort(all, count, sizeof(*all), compare_mountings);
+    for (size_t i = 1; i < count; i++) {
+        const struct mounting *a = &all[i - 1];
+        const struct mounting *b = &all[i];
+
+        if (strcmp(a->resource->argv[0], b->resource->argv[0]) != 0 ||
+            share_a_node(a->service, b->service) || b->resource->line == warned_line)
+            continue;
+        warned_line = b->resource->line;
+        warn_at(audience, warned_line, "%s and %s may mount %.80s on two nodes at once; " DAMAGE,
+                a->service->name, b->service->name, b->resource->argv[0]);
+    }
+}
+
+int config_warnings(const struct config *config, const char *file_name,
+                    void (*warn)(const char *message, void *context), void *context)
+{
+    const struct audience audience = {file_name, warn, context};
+    CLEANUP(writer_clear) struct writer mountings = {0};
+
+    if (config->on_partition == ON_PARTITION_EVACUATE)
+        warn_at(&audience, config->lines.on_partition,
+                "this version does not carry out 'on_partition = evacuate': when the network "
+                "splits, services stay where they are");
+
+    for (size_t i = 0; i < config->service_count; i++) {
+        const struct config_service *service = &config->services[i];
+
+        for (size_t j = 0; j < service->resource_count; j++) {
+            const struct config_resource *resource = &service->resources[j];
+
+            if (!is_for_one_node(resource))
+                continue;
+            write_bytes(&mountings, &(struct mounting){service, resource}, sizeof(struct mounting));
+            if (service->instance == 0 && (resource->standby || service->needs_no_proof))
+                warn_at(&audience, resource->line,
+                        "'%s' lets two nodes mount %.80s at once; " DAMAGE,
+                        resource->standby ? "standby" : "proof = none", resource->argv[0]);
+        }
+    }
+    if (mountings.failed)
+        return -ENOMEM;
+    if (mountings.data)
+        warn_of_shared_sources(&audience, (struct mounting *)mountings.data,
+                               mountings.size / sizeof(struct mounting));
+    return 0;
+}
