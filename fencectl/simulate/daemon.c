@@ -15,7 +15,7 @@ static struct core *make_core(struct machine *machine)
         .sizes = world->sizes,
         .floor = machine->life.committed.stamp,
         .banks = {disk_begin_transfer, machine},
-        .resources = {service_begin_operation, machine},
+        .resources = {driver_begin_operation, machine},
         .notices = {told ? timeline_notice : NULL, machine},
         .reply = errand_reply,
         .context = machine,
@@ -129,10 +129,17 @@ void daemon_kill(struct machine *machine)
 
 void daemon_leave(struct machine *machine)
 {
+    static const enum departure departures[] = {
+        [THEN_STAY] = DEPARTURE_STOP,
+        [THEN_POWER_OFF] = DEPARTURE_POWEROFF,
+        [THEN_REBOOT] = DEPARTURE_REBOOT,
+    };
+
     if (!machine->daemon)
         return;
     TELL(machine, "its daemon is asked to stop");
-    machine->daemon->leaving = true;
+    if (!TAKE(machine->daemon->leaving, true))
+        machine->daemon->departure = departures[machine->after_leave];
     manager_thread_wake(machine);
 }
 

@@ -54,6 +54,7 @@ struct completion {
         COMPLETION_TRANSFER,
         COMPLETION_OPERATION,
         COMPLETION_CHANGE,
+        COMPLETION_FITNESS,
     } kind;
     unsigned index; /* of the store, or of the resource */
     enum lane lane;
@@ -61,12 +62,14 @@ struct completion {
     uint8_t *data;
     uint64_t id;
     enum outcome outcome;
-    const char *service;
+    const char *service; /* for an operation, only if it is a probe */
+    enum fitness fitness;
 };
 
 struct daemon {
     struct thread beat_thread, manager_thread;
     bool leaving, saw_twin;
+    enum departure departure;
 
     struct effects effects; /* what is left of them */
     bool watchdog_answer_due;
@@ -119,6 +122,8 @@ struct machine {
     struct id boot;
     uint64_t booted_ns, clock_at_boot_ns;
     int64_t drift; /* in parts of 2^20 */
+
+    struct vitals vitals;
 
     struct watchdog_model watchdog, next_watchdog;
     bool watchdog_running, watchdog_open;

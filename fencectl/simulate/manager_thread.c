@@ -71,6 +71,8 @@ static void take_completion(struct machine *machine)
     case COMPLETION_CHANGE:
         agent_resource_changed(core->agent, done->service, done->index);
         break;
+    case COMPLETION_FITNESS:
+        break;
     }
     free(done->data);
     free(done);
@@ -90,7 +92,9 @@ static void look(struct machine *machine)
         .view = daemon->view,
         .watchdog = terms_reported(machine),
         .links = {links, machine->unplugged_ns > machine->world->now_ns ? 0 : links},
+        .vitals = machine->vitals,
         .leave = daemon->leaving,
+        .departure = daemon->departure,
     };
     daemon->manager_thread.step_ns = machine->world->now_ns;
     daemon->manager_thread.point = POINT_DECIDE;
@@ -110,6 +114,7 @@ static void decide(struct machine *machine)
     must_succeed(core_step(daemon->core, &daemon->input, &daemon->output));
     if (!stamp_equal(replica->applied.head.stamp, daemon->applied)) {
         witness_applied(machine, &replica->applied);
+        machine->world->news |= daemon->input.view->role == ROLE_LEADER;
         memmove(&machine->applied[1], machine->applied,
                 (CACHE_HISTORY - 1) * sizeof(machine->applied[0]));
         machine->applied[0].stamp = daemon->applied = replica->applied.head.stamp;

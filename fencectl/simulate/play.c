@@ -70,7 +70,25 @@ void play_until(struct play *play, condition *holds, const struct argument *argu
     while (!world->failed && !holds(play, arguments, &objection)) {
         if (world->now_ns >= deadline_ns)
             world_fail(world, "after %s, %s", duration_format(patience_ns).text, objection.message);
-        world_run_for(world, POLL_NS);
+        world_run_to_news(world, POLL_NS);
+    }
+}
+
+void play_while(struct play *play, condition *holds, const struct argument *arguments,
+                uint64_t duration_ns)
+{
+    struct world *world = play->world;
+    uint64_t start_ns = world->now_ns;
+    struct error objection;
+
+    while (!world->failed) {
+        uint64_t passed_ns = world->now_ns - start_ns;
+
+        if (!holds(play, arguments, &objection))
+            world_fail(world, "after %s, %s", duration_format(passed_ns).text, objection.message);
+        if (passed_ns >= duration_ns)
+            return;
+        world_run_to_news(world, MIN(POLL_NS, duration_ns - passed_ns));
     }
 }
 

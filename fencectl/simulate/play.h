@@ -8,6 +8,10 @@
 #define EXPECT_PATIENCE_NS (60 * SECOND_NS)
 #define COMMAND_PATIENCE_NS (300 * SECOND_NS)
 
+/* True if it is so; otherwise it says what is not. */
+typedef bool condition(struct play *play, const struct argument *arguments,
+                       struct error *objection);
+
 struct play {
     struct world *world;
     struct scenario *scenario;
@@ -15,6 +19,8 @@ struct play {
     unsigned aliases[MAX_ALIASES]; /* a node's index plus one, or 0 */
     int last_status;               /* of `ctl` */
     char *last_output;
+    condition *expected; /* last, with those arguments; or NULL */
+    const struct argument *expected_of;
     struct disk snapshots[MAX_STORES];
     bool bad_input; /* the failure is the scenario's own mistake */
 };
@@ -30,23 +36,30 @@ struct machine *play_machine(struct play *play, const char *name);
 struct machine *play_observer(const struct world *world, const struct machine *avoided);
 json_t *play_status(const struct machine *machine);
 
-/* True if it is so; otherwise it says what is not. */
-typedef bool condition(struct play *play, const struct argument *arguments,
-                       struct error *objection);
 void play_until(struct play *play, condition *holds, const struct argument *arguments,
                 uint64_t patience_ns);
+void play_while(struct play *play, condition *holds, const struct argument *arguments,
+                uint64_t duration_ns);
 
 /* play_ctl.c */
 void do_ctl(struct play *play, const struct argument *arguments);
+
+/* play_services.c */
+void do_fail(struct play *play, const struct argument *arguments);
+void do_die(struct play *play, const struct argument *arguments);
+void do_fitness(struct play *play, const struct argument *arguments);
+void do_vitals(struct play *play, const struct argument *arguments);
 
 /* play_checks.c */
 void do_expect(struct play *play, const struct argument *arguments);
 void do_expect_node(struct play *play, const struct argument *arguments);
 void do_expect_resets(struct play *play, const struct argument *arguments);
+void do_stays(struct play *play, const struct argument *arguments);
 void do_alias(struct play *play, const struct argument *arguments);
 void do_check_exit(struct play *play, const struct argument *arguments);
 void do_check_output(struct play *play, const struct argument *arguments);
 void do_check_journal(struct play *play, const struct argument *arguments);
+void do_check_event(struct play *play, const struct argument *arguments);
 void do_check_status(struct play *play, const struct argument *arguments);
 void do_check_view(struct play *play, const struct argument *arguments);
 void do_check_reset(struct play *play, const struct argument *arguments);

@@ -5,6 +5,23 @@
 
 #define NO_DAEMON "no daemon answers"
 
+static void expect(struct play *play, condition *holds, const struct argument *arguments)
+{
+    play->expected = holds;
+    play->expected_of = arguments;
+    play_until(play, holds, arguments, EXPECT_PATIENCE_NS);
+}
+
+void do_stays(struct play *play, const struct argument *arguments)
+{
+    if (play->expected) {
+        play_while(play, play->expected, play->expected_of, arguments->number);
+        return;
+    }
+    play->bad_input = true;
+    world_fail(play->world, "there was no `expect`, `check status` or `check view` before it");
+}
+
 static bool service_seen(struct play *play, const char *name, const struct machine **observer,
                          struct service_status *status, struct error *objection)
 {
@@ -19,6 +36,14 @@ static bool service_seen(struct play *play, const char *name, const struct machi
         return error_set(objection, false, "%s knows no service %s", (*observer)->name, name);
     manager_service_status(core->config, &core->replica.applied.table, service, status);
     return true;
+}
+
+static bool is_up(struct play *play, const char *name, const struct machine *machine)
+{
+    struct pretended_service *service = service_named(play->world, name);
+
+    return service->copies[machine->index].up ||
+           service_holding(machine, service, 0)->copies[machine->index].up;
 }
 
 static bool service_is(struct play *play, const struct argument *arguments, struct error *objection)
@@ -38,15 +63,14 @@ static bool service_is(struct play *play, const struct argument *arguments, stru
         return error_set(objection, false, "%s says that %s is %s%s%s%s%s", observer->name, name,
                          status.state, owner ? " on " : "", owner ? owner->name : "",
                          status.reason[0] ? ": " : "", status.reason);
-    if (strcmp(state, "started") == 0 &&
-        !(owner && status.running && service_named(play->world, name)->copies[owner->index].up))
+    if (strcmp(state, "started") == 0 && !(owner && status.running && is_up(play, name, owner)))
         return error_set(objection, false, "%s is not running", name);
     return true;
 }
 
 void do_expect(struct play *play, const struct argument *arguments)
 {
-    play_until(play, service_is, arguments, EXPECT_PATIENCE_NS);
+    expect(play, service_is, arguments);
 }
 
 static bool says_node_is(const struct machine *observer, const struct machine *machine,
@@ -82,7 +106,7 @@ static bool node_is(struct play *play, const struct argument *arguments, struct 
 
 void do_expect_node(struct play *play, const struct argument *arguments)
 {
-    play_until(play, node_is, arguments, EXPECT_PATIENCE_NS);
+    expect(play, node_is, arguments);
 }
 
 static const char *cause_of(const struct world *world, const struct reset *reset)
@@ -111,7 +135,7 @@ static bool resets_are(struct play *play, const struct argument *arguments, stru
 
 void do_expect_resets(struct play *play, const struct argument *arguments)
 {
-    play_until(play, resets_are, arguments, EXPECT_PATIENCE_NS);
+    expect(play, resets_are, arguments);
 }
 
 static bool alias_found(struct play *play, const struct argument *arguments,
@@ -173,6 +197,24 @@ void do_check_journal(struct play *play, const struct argument *arguments)
     play_until(play, journal_has, arguments, EXPECT_PATIENCE_NS);
 }
 
+static bool event_told(struct play *play, const struct argument *arguments, struct error *objection)
+{
+    const char *id = arguments[0].words[0];
+    unsigned count = timeline_event_count(&play->world->timeline, id);
+
+    if (arguments[1].words ? count == arguments[1].number : count > 0)
+        return true;
+    error_write(objection, "the event %s has come %u times", id, count);
+    if (count > arguments[1].number)
+        world_fail(play->world, "%s", objection->message);
+    return false;
+}
+
+void do_check_event(struct play *play, const struct argument *arguments)
+{
+    play_until(play, event_told, arguments, EXPECT_PATIENCE_NS);
+}
+
 /* NULL if there is no such field. */
 static char *field_text(struct play *play, const struct machine *observer, const char *field)
 {
@@ -221,7 +263,7 @@ static bool status_matches(struct play *play, const struct argument *arguments,
 
 void do_check_status(struct play *play, const struct argument *arguments)
 {
-    play_until(play, status_matches, arguments, EXPECT_PATIENCE_NS);
+    expect(play, status_matches, arguments);
 }
 
 static bool view_matches(struct play *play, const struct argument *arguments,
@@ -232,7 +274,7 @@ static bool view_matches(struct play *play, const struct argument *arguments,
 
 void do_check_view(struct play *play, const struct argument *arguments)
 {
-    play_until(play, view_matches, arguments, EXPECT_PATIENCE_NS);
+    expect(play, view_matches, arguments);
 }
 
 static bool is_off(struct play *play, const struct argument *arguments, struct error *objection)
@@ -267,9 +309,13 @@ void do_check_starts(struct play *play, const struct argument *arguments)
 void do_check_nowhere(struct play *play, const struct argument *arguments)
 {
     struct world *world = play->world;
-    const struct pretended_service *service = service_named(world, arguments[0].words[0]);
+    const struct pretended_service *named = service_named(world, arguments[0].words[0]);
 
-    for (unsigned i = 0; i < world->machine_count; i++)
-        if (service->copies[i].present)
-            world_fail(world, "%s runs on %s", service->name, world->machines[i].name);
+    for (size_t i = 0; i < world->services.count; i++) {
+        const struct pretended_service *service = world->services.all[i];
+
+        for (unsigned at = 0; service_covers(named, service) && at < world->machine_count; at++)
+            if (copy_active(&service->copies[at]))
+                world_fail(world, "%s runs on %s", service->name, world->machines[at].name);
+    }
 }

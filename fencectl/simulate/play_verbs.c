@@ -97,19 +97,6 @@ static void do_restart(struct play *play, const struct argument *arguments)
     daemon_start(machine);
 }
 
-static void do_fail(struct play *play, const struct argument *arguments)
-{
-    struct pretended_service *service = service_named(play->world, arguments[0].words[0]);
-    unsigned *failures = service->failures;
-
-    if (arguments[3].words)
-        failures = service->copies[play_machine(play, arguments[3].words[0])->index].failures;
-    /* Nothing is ever migrated, so no migration is left to fail. */
-    if (arguments[1].number < 2)
-        failures[arguments[1].number ? OPERATION_STOP : OPERATION_START] =
-            (unsigned)arguments[2].number;
-}
-
 static void add_fault(struct play *play, const struct argument *arguments, struct path fault)
 {
     for (char **name = arguments[0].words; *name; name++) {
@@ -315,12 +302,16 @@ const struct verb scenario_verbs[] = {
     {"stall", "NODE DURATION", do_stall},
     {"kill", "NODE", do_kill},
     {"restart", "NODE", do_restart},
-    {"fail", "SERVICE start|stop|migrate COUNT [NODE]", do_fail},
+    {"fail", "SERVICE start|stop|migrate|cleanup COUNT [NODE]", do_fail},
+    {"die", "SERVICE [INDEX]", do_die},
+    {"fitness", "SERVICE NODE_OR_ALL fit|not-installed|no-link", do_fitness},
+    {"vitals", "NODE_OR_ALL load|free-memory|free-swap|cpus|memory NUMBER", do_vitals},
     {"ctl", "ARGUMENTS", do_ctl},
     {"wait", "DURATION", do_wait},
     {"expect", "SERVICE STATE [NODE]", do_expect},
     {"expect node", "NODE STATE", do_expect_node},
     {"expect resets", "COUNT", do_expect_resets},
+    {"stays", "DURATION", do_stays},
     {"break", "NODE_OR_ALL STORES", do_break},
     {"hold", "NODE_OR_ALL STORES", do_hold},
     {"protect", "NODE_OR_ALL STORES", do_protect},
@@ -338,6 +329,7 @@ const struct verb scenario_verbs[] = {
     {"check exit", "COUNT", do_check_exit},
     {"check output", "PATTERN", do_check_output},
     {"check journal", "NODE PATTERN", do_check_journal},
+    {"check event", "ID [COUNT]", do_check_event},
     {"check status", "FIELD PATTERN", do_check_status},
     {"check view", "NODE FIELD PATTERN", do_check_view},
     {"check reset", "NODE [CAUSE]", do_check_reset},

@@ -14,6 +14,7 @@
 #define SPACES " \t\r\v\f"
 #define LONGEST_DURATION_NS (SECOND_NS * 86400 * 30)
 #define LARGEST_COUNT 1000000000
+#define LARGEST_NUMBER 40000000
 #define USUAL_STORE_SIZE (UINT64_C(64) << 20)
 #define QUIRKS \
     "normal|absent|busy|renumbered|rounds-up|fixed|no-ioctl|itco|no-magic-close|nowayout|softdog"
@@ -172,6 +173,19 @@ static int take_count(struct parse *parse, struct argument *argument)
     return 0;
 }
 
+static int take_hundredths(struct parse *parse, struct argument *argument)
+{
+    const char *word = argument->words[0];
+    char *end = NULL;
+    double value = strtod(word, &end);
+
+    if (*end || word[strspn(word, "0123456789.")] != '\0' || value > LARGEST_NUMBER)
+        return error_set(parse->error, -EINVAL, "'%.80s' is not a number from 0 to %d", word,
+                         LARGEST_NUMBER);
+    argument->number = (uint64_t)(value * 1000 + 5) / 10;
+    return 0;
+}
+
 static int take_alias(struct parse *parse, const char *word)
 {
     struct scenario *scenario = parse->scenario;
@@ -257,8 +271,10 @@ static int take_word(struct parse *parse, const char *kind, struct argument *arg
         return check_node(parse, argument->words[0]);
     if (same(kind, "STORE") || same(kind, "STORES") || same(kind, "WHAT"))
         return take_stores(parse, kind, argument);
-    if (same(kind, "COUNT") || same(kind, "MEBIBYTES"))
+    if (same(kind, "COUNT") || same(kind, "INDEX") || same(kind, "MEBIBYTES"))
         return take_count(parse, argument);
+    if (same(kind, "NUMBER"))
+        return take_hundredths(parse, argument);
     if (same(kind, "NEW_NAME"))
         return take_alias(parse, argument->words[0]);
     return strchr(kind, '|') ? take_choice(parse, kind, argument->words[0], &argument->number) : 0;

@@ -16,7 +16,7 @@ struct step;
 /* Names stay names until they are used, since an alias stands for different nodes over time. */
 struct argument {
     char **words;    /* NULL-terminated, or NULL if an optional argument is left out */
-    uint64_t number; /* a count, a duration, the index of a choice, or a bit for each store */
+    uint64_t number; /* a count, hundredths, a duration, a choice, or a bit for each store */
     bool network;    /* for WHAT */
     regex_t *pattern;
 };

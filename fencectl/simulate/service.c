@@ -1,18 +1,6 @@
-#include <errno.h>
-
 #include "fencectl/simulate/world.h"
 
-struct job {
-    struct machine *machine;
-    struct pretended_service *service;
-    uint64_t id, daemon_serial;
-    enum operation_kind kind;
-    unsigned index;
-    uint32_t order;
-    bool fails;
-};
-
-struct pretended_service *service_named(struct world *world, const char *name)
+static struct pretended_service *find_or_make(struct world *world, const char *name)
 {
     struct services *services = &world->services;
     size_t low = 0;
@@ -39,153 +27,131 @@ struct pretended_service *service_named(struct world *world, const char *name)
     return services->all[low] = service;
 }
 
-static void tell_change(struct machine *machine, const struct pretended_service *service,
-                        unsigned index)
+struct pretended_service *service_named(struct world *world, const char *name)
 {
-    if (machine->daemon)
-        manager_thread_complete(machine, (struct completion){.kind = COMPLETION_CHANGE,
-                                                             .service = service->name,
-                                                             .index = index});
+    struct pretended_service *service = find_or_make(world, name);
+    const char *at = strchr(name, '@');
+
+    if (at && !service->family) {
+        CLEANUP(freep) char *family = must_have(strndup(name, (size_t)(at - name)));
+
+        service->family = find_or_make(world, family);
+    }
+    return service;
 }
 
-static void remove_resource(struct machine *machine, struct pretended_service *service,
-                            uint32_t bit)
+const struct config_service *service_config(const struct machine *machine,
+                                            const struct pretended_service *service)
+{
+    return machine->daemon ? config_find_service(machine->daemon->core->config, service->name)
+                           : NULL;
+}
+
+/* Each instance's command has a unit of its own. Anything else is one thing if it has one name. */
+static bool share(const struct machine *machine, const struct pretended_service *one,
+                  const struct pretended_service *other, unsigned index)
+{
+    if (!one->family || one->family != other->family)
+        return false;
+
+    const struct config_service *a = service_config(machine, one);
+    const struct config_service *b = service_config(machine, other);
+
+    return a && b && a->family && a->family->shares_resources && index < a->resource_count &&
+           a->resources[index].kind != RESOURCE_COMMAND &&
+           strcmp(a->resources[index].text, b->resources[index].text) == 0;
+}
+
+struct pretended_service *service_holding(const struct machine *machine,
+                                          struct pretended_service *service, unsigned index)
+{
+    const struct services *services = &machine->world->services;
+
+    for (size_t i = 0; service->family && i < services->count; i++)
+        if (services->all[i]->copies[machine->index].present >> index & 1 &&
+            share(machine, service, services->all[i], index))
+            return services->all[i];
+    return service;
+}
+
+void service_remove_resource(struct machine *machine, struct pretended_service *service,
+                             unsigned index)
 {
     struct copy *copy = &service->copies[machine->index];
+    uint64_t bit = UINT64_C(1) << index;
 
-    if (copy->present == bit)
+    if (copy_active(copy) == bit)
         TELL(machine, "%s has stopped", service->name);
+    else if (copy->present & copy->standby & bit)
+        TELL(machine, "standby resource %u of %s has stopped", index, service->name);
     copy->present &= ~bit;
     copy->up &= ~bit;
 }
 
-static void take_effect(const struct job *job)
+void service_tell_change(struct machine *machine, const struct pretended_service *service,
+                         unsigned index)
 {
-    struct copy *copy = &job->service->copies[job->machine->index];
-    uint32_t bit = UINT32_C(1) << job->index;
+    const struct services *services = &machine->world->services;
 
-    if (job->fails) {
-        TELL(job->machine, "%s fails to %s", job->service->name,
-             job->kind == OPERATION_START ? "start" : "stop");
-        world_count(job->machine->world, TALLY_FAILED_OPERATIONS);
-        copy->up &= ~bit;
-    } else if (job->kind == OPERATION_STOP) {
-        remove_resource(job->machine, job->service, bit);
-    }
+    for (size_t i = 0; machine->daemon && i < services->count; i++)
+        if (services->all[i] == service || share(machine, service, services->all[i], index))
+            manager_thread_complete(machine, (struct completion){.kind = COMPLETION_CHANGE,
+                                                                 .service = services->all[i]->name,
+                                                                 .index = index});
 }
 
-static void finish(void *subject, uint64_t boot_serial)
+bool service_die(struct machine *machine, struct pretended_service *service, unsigned index)
 {
-    CLEANUP(freep) struct job *job = subject;
-    struct machine *machine = job->machine;
-    const struct copy *copy = &job->service->copies[machine->index];
-    uint32_t bit = UINT32_C(1) << job->index;
-    bool probe = job->kind == OPERATION_PROBE;
-
-    if (machine->boot_serial != boot_serial)
-        return;
-    if (!probe && job->order == copy->orders[job->index])
-        take_effect(job);
-    if (machine->daemon_serial != job->daemon_serial) {
-        if (!probe)
-            tell_change(machine, job->service, job->index);
-        return;
-    }
-
-    enum outcome outcome = copy->up & bit        ? OUTCOME_RUNNING
-                           : copy->present & bit ? OUTCOME_FAILED
-                                                 : OUTCOME_STOPPED;
-
-    manager_thread_complete(machine, (struct completion){
-                                         .kind = COMPLETION_OPERATION,
-                                         .id = job->id,
-                                         .outcome = probe && job->fails ? OUTCOME_UNKNOWN : outcome,
-                                         .result = job->fails ? -EIO : 0,
-                                     });
-}
-
-static bool doomed(const struct job *job)
-{
-    struct world *world = job->machine->world;
-    unsigned *here = &job->service->copies[job->machine->index].failures[job->kind];
-    unsigned *left = *here ? here : &job->service->failures[job->kind];
-    const unsigned percent[] = {[OPERATION_PROBE] = world->weather.probe_failed,
-                                [OPERATION_START] = world->weather.start_failed,
-                                [OPERATION_STOP] = world->weather.stop_failed};
-
-    if (*left == 0)
-        return dice_percent(&world->dice, percent[job->kind]);
-    --*left;
+    if (index >= CONFIG_MAX_RESOURCES || !(service->copies[machine->index].up >> index & 1))
+        return false;
+    TELL(machine, "resource %u of %s dies", index, service->name);
+    service_remove_resource(machine, service, index);
+    service_tell_change(machine, service, index);
     return true;
-}
-
-static void begin_start(struct machine *machine, struct pretended_service *service,
-                        const struct operation *operation)
-{
-    struct copy *copy = &service->copies[machine->index];
-
-    if (!copy->present) {
-        TELL(machine, "%s starts", service->name);
-        service->starts++;
-        world_count(machine->world, TALLY_STARTS);
-        if (service->last_machine && service->last_machine != machine)
-            world_count(machine->world, TALLY_MOVES);
-        service->last_machine = machine;
-        world_moment(machine, MOMENT_START);
-    }
-    copy->present |= UINT32_C(1) << operation->index;
-    copy->up |= UINT32_C(1) << operation->index;
-    witness_start(machine, service, operation->token);
-}
-
-void service_begin_operation(void *context, const struct operation *operation)
-{
-    struct machine *machine = context;
-    struct world *world = machine->world;
-    struct pretended_service *service = service_named(world, operation->service);
-    struct copy *copy = &service->copies[machine->index];
-    struct job *job = must_have(malloc(sizeof(*job)));
-    uint64_t end_ns = world->now_ns + world_latency_ns(world, world->pace.disk_ns);
-
-    *job = (struct job){
-        .machine = machine,
-        .service = service,
-        .id = operation->id,
-        .daemon_serial = machine->daemon_serial,
-        .kind = operation->kind,
-        .index = operation->index,
-    };
-    job->fails = doomed(job);
-    if (operation->kind == OPERATION_START)
-        begin_start(machine, service, operation);
-    else if (operation->kind == OPERATION_STOP)
-        copy->up &= ~(UINT32_C(1) << operation->index);
-    if (operation->kind != OPERATION_PROBE) {
-        job->order = ++copy->orders[operation->index];
-        end_ns = MAX(world->now_ns, copy->settles_ns) +
-                 world_latency_ns(world, world->pace.operation_ns);
-        copy->settles_ns = end_ns;
-    }
-    agenda_add(&world->agenda, end_ns, finish, job, machine->boot_serial);
 }
 
 void service_collapse(struct machine *machine)
 {
     const struct services *services = &machine->world->services;
+    size_t first = dice_below(&machine->world->dice, (unsigned)services->count);
+
+    for (size_t i = 0; i < services->count; i++) {
+        struct pretended_service *service = services->all[(first + i) % services->count];
+        uint64_t up = service->copies[machine->index].up;
+
+        if (!up)
+            continue;
+        service_die(machine, service,
+                    (unsigned)(dice_percent(&machine->world->dice, 50) ? __builtin_ctzll(up)
+                                                                       : 63 - __builtin_clzll(up)));
+        return;
+    }
+}
+
+enum fitness service_fitness(const struct machine *machine, const struct pretended_service *service)
+{
+    enum fitness own = service->copies[machine->index].fitness;
+
+    return own == FITNESS_FIT && service->family ? service->family->copies[machine->index].fitness
+                                                 : own;
+}
+
+void service_set_fitness(struct machine *machine, struct pretended_service *named,
+                         enum fitness fitness)
+{
+    const struct services *services = &machine->world->services;
 
     for (size_t i = 0; i < services->count; i++) {
         struct pretended_service *service = services->all[i];
-        const struct copy *copy = &service->copies[machine->index];
 
-        if (!copy->up)
+        if (!service_covers(named, service))
             continue;
-
-        unsigned index = (unsigned)__builtin_ctz(copy->up);
-
-        TELL(machine, "a resource of %s dies", service->name);
-        remove_resource(machine, service, UINT32_C(1) << index);
-        tell_change(machine, service, index);
-        return;
+        service->copies[machine->index].fitness = fitness;
+        if (service_config(machine, service))
+            manager_thread_complete(
+                machine, (struct completion){.kind = COMPLETION_FITNESS,
+                                             .service = service->name,
+                                             .fitness = service_fitness(machine, service)});
     }
 }
 
@@ -194,7 +160,7 @@ const struct pretended_service *service_on(const struct machine *machine)
     const struct services *services = &machine->world->services;
 
     for (size_t i = 0; i < services->count; i++)
-        if (services->all[i]->copies[machine->index].present && !services->all[i]->let_go)
+        if (copy_owned(&services->all[i]->copies[machine->index]) && !services->all[i]->let_go)
             return services->all[i];
     return NULL;
 }
@@ -213,9 +179,6 @@ void services_lose_machine(struct machine *machine)
 
 void services_clear(struct world *world)
 {
-    for (size_t i = 0; i < world->agenda.count; i++)
-        if (world->agenda.heap[i].run == finish)
-            free(world->agenda.heap[i].subject);
     for (size_t i = 0; i < world->services.count; i++)
         free(world->services.all[i]);
     free(world->services.all);

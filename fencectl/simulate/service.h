@@ -4,18 +4,23 @@
 
 #include "fencectl/simulate/machine.h"
 
-/* A service on one machine: a bit for each resource. */
+/* A service on one machine: a bit for each resource, and after those one for its cleanup. */
 struct copy {
-    uint32_t present; /* something of it may run, if only because it is starting or stopping */
-    uint32_t up;      /* a probe finds it running */
+    uint64_t present; /* something of it may run, if only because it is starting or stopping */
+    uint64_t up;      /* a probe finds it running */
+    uint64_t standby; /* it was started to run on every candidate */
+    bool needs_no_proof;
+    enum fitness fitness;
     uint64_t settles_ns;
-    uint32_t orders[CONFIG_MAX_RESOURCES]; /* starts and stops begun: the latest decides */
-    unsigned failures[3];                  /* still to come here, by enum operation_kind */
+    uint32_t orders[CONFIG_MAX_RESOURCES + 1]; /* starts and stops begun: the latest decides */
+    unsigned failures[OPERATION_KIND_COUNT];   /* still to come here */
 };
 
+/* A family of instances has one too, under its own name. It never runs. */
 struct pretended_service {
     char name[NAME_SIZE];
-    unsigned failures[3]; /* still to come, anywhere */
+    struct pretended_service *family;        /* or NULL */
+    unsigned failures[OPERATION_KIND_COUNT]; /* still to come, anywhere */
     unsigned starts;
     uint64_t token;
     const struct machine *last_machine;
@@ -28,12 +33,50 @@ struct services {
     size_t count;
 };
 
+static inline uint64_t copy_active(const struct copy *copy)
+{
+    return copy->present & ~copy->standby;
+}
+
+/* What must not be on two machines. */
+static inline uint64_t copy_owned(const struct copy *copy)
+{
+    return copy->needs_no_proof ? 0 : copy_active(copy);
+}
+
+static inline bool service_covers(const struct pretended_service *named,
+                                  const struct pretended_service *service)
+{
+    return service == named || service->family == named;
+}
+
+/* service.c */
 /* Makes it, if it is new. */
 struct pretended_service *service_named(struct world *world, const char *name);
-void service_begin_operation(void *context, const struct operation *operation);
-/* A resource that is up there stops by itself. */
+/* As that machine's daemon has it in its cluster file, or NULL. */
+const struct config_service *service_config(const struct machine *machine,
+                                            const struct pretended_service *service);
+/* The instance for which that resource is on the machine: this one, unless they share it. */
+struct pretended_service *service_holding(const struct machine *machine,
+                                          struct pretended_service *service, unsigned index);
+void service_remove_resource(struct machine *machine, struct pretended_service *service,
+                             unsigned index);
+/* The machine's daemon, if it has one, sees that the resource has stopped or started. */
+void service_tell_change(struct machine *machine, const struct pretended_service *service,
+                         unsigned index);
+/* The resource stops by itself. False if it was not up there. */
+bool service_die(struct machine *machine, struct pretended_service *service, unsigned index);
+/* Any one that is up there does. */
 void service_collapse(struct machine *machine);
-/* One that the cluster answers for and that is present there, or NULL. */
+void service_set_fitness(struct machine *machine, struct pretended_service *named,
+                         enum fitness fitness);
+enum fitness service_fitness(const struct machine *machine,
+                             const struct pretended_service *service);
+/* One that needs proof, that the cluster answers for and that is present there, or NULL. */
 const struct pretended_service *service_on(const struct machine *machine);
 void services_lose_machine(struct machine *machine);
 void services_clear(struct world *world);
+
+/* driver.c */
+void driver_begin_operation(void *context, const struct operation *operation);
+void driver_clear(struct world *world);

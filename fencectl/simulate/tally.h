@@ -36,12 +36,14 @@
     X(VOUCHED_LEASES, "leases that rested on vouches alone")                     \
     X(STARTS, "starts of services")                                              \
     X(MOVES, "starts on another machine than before")                            \
-    X(FAILED_OPERATIONS, "failed starts and stops")                              \
+    X(FAILED_OPERATIONS, "failed operations")                                    \
     X(APPLIES, "acknowledged cluster files")                                     \
     X(FENCES, "acknowledged fences")                                             \
     X(TWINS, "twins booted")                                                     \
     X(TWINS_SEEN, "daemons that found a twin")                                   \
     X(TWINS_KEPT_OUT, "undetectable twins switched off")                         \
+    X(MIGRATIONS, "live migrations")                                             \
+    X(CLEANUPS, "cleanups")                                                      \
     X(TWIN_WRITES_KEPT_OUT, "writes dropped because a twin had taken the slot")
 
 #define TALLY_NAME(name, text) TALLY_##name,

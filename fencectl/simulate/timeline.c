@@ -14,6 +14,41 @@ void timeline_open(struct world *world, FILE *out, bool detailed)
         timeline->name_width = MAX(timeline->name_width, (int)strlen(world->machines[i].name) + 1);
 }
 
+void timeline_clear(struct timeline *timeline)
+{
+    while (timeline->event_kinds > 0)
+        free(timeline->events[--timeline->event_kinds].id);
+    free(TAKE_PTR(timeline->events));
+}
+
+static struct event_count *find_event(const struct timeline *timeline, const char *id)
+{
+    for (size_t i = 0; i < timeline->event_kinds; i++)
+        if (strcmp(timeline->events[i].id, id) == 0)
+            return &timeline->events[i];
+    return NULL;
+}
+
+unsigned timeline_event_count(const struct timeline *timeline, const char *id)
+{
+    const struct event_count *event = find_event(timeline, id);
+
+    return event ? event->count : 0;
+}
+
+static void count_event(struct timeline *timeline, const char *id)
+{
+    struct event_count *event = find_event(timeline, id);
+
+    if (event) {
+        event->count++;
+        return;
+    }
+    timeline->events =
+        must_have(reallocarray(timeline->events, timeline->event_kinds + 1, sizeof(*event)));
+    timeline->events[timeline->event_kinds++] = (struct event_count){must_have(strdup(id)), 1};
+}
+
 void timeline_say(struct world *world, const struct machine *machine, const char *format, ...)
 {
     const struct timeline *timeline = &world->timeline;
@@ -79,12 +114,15 @@ static void add_to_journal(struct machine *machine, const char *message)
 void timeline_notice(void *context, const struct notice *notice)
 {
     struct machine *machine = context;
-    const struct timeline *timeline = &machine->world->timeline;
+    struct timeline *timeline = &machine->world->timeline;
 
     if (timeline->journals)
         add_to_journal(machine, notice->message);
-    if ((notice->priority < LOG_DEBUG || timeline->detailed) &&
-        !(said_by_all(notice->id) && is_echo(machine, notice->message)))
+    if (said_by_all(notice->id) && is_echo(machine, notice->message))
+        return;
+    if (timeline->journals)
+        count_event(timeline, notice->id);
+    if (notice->priority < LOG_DEBUG || timeline->detailed)
         TELL(machine, "%s", notice->message);
 }
 

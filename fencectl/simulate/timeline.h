@@ -19,9 +19,17 @@ struct timeline {
         struct nodeset told_by;
     } recent[RECENT_NOTICES];
     unsigned next;
+    /* Kept with the journals. */
+    struct event_count {
+        char *id;
+        unsigned count;
+    } * events;
+    size_t event_kinds;
 };
 
 void timeline_open(struct world *world, FILE *out, bool detailed);
+void timeline_clear(struct timeline *timeline);
+unsigned timeline_event_count(const struct timeline *timeline, const char *id);
 /* The machine may be NULL. */
 void timeline_say(struct world *world, const struct machine *machine, const char *format, ...)
     PRINTF_LIKE(3, 4);

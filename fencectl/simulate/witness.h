@@ -42,6 +42,9 @@ void witness_life(struct machine *machine, const struct life *life);
 void witness_roster(struct world *world, unsigned node, const struct roster_entry *before,
                     const struct roster_entry *after);
 void witness_start(struct machine *machine, struct pretended_service *service, uint64_t token);
+/* A resource has come by live migration. */
+void witness_arrival(struct machine *machine, const struct machine *source,
+                     const struct pretended_service *service);
 /* The watchdog will now run out at due_ns on the machine's clock, if it is punctual. */
 void witness_pet(struct machine *machine, uint64_t due_ns);
 void witness_unarmed(struct machine *machine, const char *deed);

@@ -167,27 +167,59 @@ void witness_roster(struct world *world, unsigned node, const struct roster_entr
         check_proof(machine, before->incarnation, after->proof);
 }
 
-void witness_start(struct machine *machine, struct pretended_service *service, uint64_t token)
+/* The source of a live migration may still have the service's other resources. */
+static void check_sole(const struct machine *machine, const struct machine *source,
+                       const struct pretended_service *service)
 {
     struct world *world = machine->world;
 
     for (unsigned i = 0; i < world->machine_count; i++)
-        if (i != machine->index && service->copies[i].present)
+        if (i != machine->index && &world->machines[i] != source && copy_owned(&service->copies[i]))
             world_fail(world, "two owners: %s runs on %s and on %s", service->name,
                        world->machines[i].name, machine->name);
+}
+
+static void check_guarded(const struct machine *machine, const struct pretended_service *service,
+                          const char *deed)
+{
+    const struct life *life = &machine->life;
+    const char *lack = NULL;
+
+    if (life->incarnation <= machine->proven)
+        lack = ", though it is proven dead";
+    else if (life->exempt)
+        lack = life->busy ? NULL : " while it takes itself to be idle";
+    else if (!machine->watchdog_running)
+        lack = " with its watchdog stopped";
+    else if (!bites_in_time(machine, life))
+        lack = ", and its watchdog would not end it in time";
+    if (lack)
+        world_fail(machine->world, "%s %s %s%s", machine->name, deed, service->name, lack);
+}
+
+void witness_start(struct machine *machine, struct pretended_service *service, uint64_t token)
+{
+    if (!copy_owned(&service->copies[machine->index]))
+        return;
+    check_sole(machine, NULL, service);
     if (service->let_go)
         return;
     if (token < service->token)
-        world_fail(world, "%s started %s with token %" PRIu64 ", after %" PRIu64 " had been used",
+        world_fail(machine->world,
+                   "%s started %s with token %" PRIu64 ", after %" PRIu64 " had been used",
                    machine->name, service->name, token, service->token);
     service->token = token;
-    if (!machine->watchdog_running && !machine->life.exempt)
-        world_fail(world, "%s started %s with its watchdog stopped", machine->name, service->name);
-    else if (machine->life.incarnation <= machine->proven)
-        world_fail(world, "%s started %s, though it is proven dead", machine->name, service->name);
-    else if (!machine->life.exempt && !bites_in_time(machine, &machine->life))
-        world_fail(world, "%s started %s, and its watchdog would not end it in time", machine->name,
-                   service->name);
+    check_guarded(machine, service, "started");
+}
+
+void witness_arrival(struct machine *machine, const struct machine *source,
+                     const struct pretended_service *service)
+{
+    if (!copy_owned(&service->copies[machine->index]))
+        return;
+    check_sole(machine, source, service);
+    if (!service->let_go)
+        check_guarded(machine, service, "received");
 }
 
 void witness_pet(struct machine *machine, uint64_t due_ns)

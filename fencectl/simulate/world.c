@@ -29,6 +29,8 @@ static void make_machines(struct world *world)
             .terms = {config->watchdog_timeout_ns, true},
             .real_period_ns = config->watchdog_timeout_ns,
         };
+        machine->vitals =
+            (struct vitals){.known = true, .free_memory_percent = 100, .free_swap_percent = 100};
         machine->dropped_ns = must_have(calloc(world->machine_count, sizeof(uint64_t)));
         machine->missed_ns = must_have(calloc(world->machine_count, sizeof(uint64_t)));
     }
@@ -76,8 +78,10 @@ void world_free(struct world *world)
     for (unsigned i = 0; i < MAX_STORES; i++)
         disk_clear(&world->disks[i]);
     network_clear(world);
+    driver_clear(world);
     services_clear(world);
     errands_clear(world);
+    timeline_clear(&world->timeline);
     witness_clear(&world->witness);
     agenda_clear(&world->agenda);
     config_free(world->config);
@@ -87,18 +91,31 @@ void world_free(struct world *world)
     free(world);
 }
 
-void world_run_for(struct world *world, uint64_t duration_ns)
+static void run(struct world *world, uint64_t duration_ns, bool to_news)
 {
     uint64_t end_ns = world->now_ns + duration_ns;
 
+    world->news = false;
     while (!world->failed && world->agenda.count > 0 && world->agenda.heap[0].at_ns <= end_ns) {
         struct appointment next = agenda_take(&world->agenda);
 
         world->now_ns = MAX(world->now_ns, next.at_ns);
         next.run(next.subject, next.tag);
+        if (to_news && world->news)
+            return;
     }
     if (!world->failed)
         world->now_ns = end_ns;
+}
+
+void world_run_for(struct world *world, uint64_t duration_ns)
+{
+    run(world, duration_ns, false);
+}
+
+void world_run_to_news(struct world *world, uint64_t duration_ns)
+{
+    run(world, duration_ns, true);
 }
 
 void world_fail(struct world *world, const char *format, ...)

@@ -26,7 +26,7 @@ struct weather {
     unsigned packet_lost, packet_doubled, packet_delayed, packet_replayed;
     unsigned io_failed, io_delayed, write_exposed, read_split;
     unsigned manager_late, cache_lost, store_busy_fails, self_fence_hangs;
-    unsigned start_failed, stop_failed, probe_failed;
+    unsigned start_failed, stop_failed, probe_failed, migration_failed;
     bool drift, late_watchdogs, dying_writes;
 };
 
@@ -43,6 +43,7 @@ enum moment {
     MOMENT_ARMING,
     MOMENT_VOUCHED,
     MOMENT_START,
+    MOMENT_MIGRATION,
     MOMENT_COUNT,
 };
 
@@ -87,6 +88,7 @@ struct world {
     struct reset *resets;
     size_t reset_count;
     bool resets_forbidden;
+    bool news; /* a leader has applied a ledger */
     struct tallies tallies;
     bool failed;
     struct error failure; /* the first */
@@ -105,6 +107,8 @@ static inline void world_freep(struct world **world)
 
 /* These stop at the first failure. */
 void world_run_for(struct world *world, uint64_t duration_ns);
+/* It also stops as soon as there is news, so that no committed state passes unseen. */
+void world_run_to_news(struct world *world, uint64_t duration_ns);
 void world_fail(struct world *world, const char *format, ...) PRINTF_LIKE(2, 3);
 
 static inline void world_after(struct world *world, uint64_t delay_ns, action *run, void *subject,

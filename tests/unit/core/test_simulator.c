@@ -59,6 +59,10 @@ static void mistakes_are_refused_with_their_line(void **state)
         {"split alpha /", "usage: split"},
         {"split alpha / ALPHA", "named twice"},
         {"fail web explode 1", "not one of start|stop|migrate"},
+        {"die wbe", "there is no service wbe"},
+        {"vitals all load 1e3", "'1e3' is not a number"},
+        {"vitals alpha free-swap 101", "is a percentage"},
+        {"stays 1s", "there was no `expect`"},
         {"on alpha true", "does not work in the simulator"},
         {"check output (", "bad pattern"},
         {"alias beta leader", "is a node already"},
@@ -90,6 +94,9 @@ static void unmet_expectations_fail(void **state)
     assert_outcome(RUNNING "expect node beta fenced", 1, "says that beta is online");
     assert_outcome(RUNNING "kill alpha\nwait 5s\nexpect resets 0", 1, "alpha (watchdog)");
     assert_outcome(RUNNING "crash alpha\ncheck reset alpha", 1, "was: none");
+    assert_outcome(RUNNING "die web 1", 1, "resource 1 of web is up nowhere");
+    assert_outcome(RUNNING "check event node-admitted 2", 1, "has come 3 times");
+    assert_outcome(RUNNING "expect node beta online\ncrash beta\nstays 5s", 1, "beta is off");
     assert_outcome(RUNNING "check nowhere web", 1, "web runs on alpha");
     assert_outcome(RUNNING "check status stores/lun1/state o", 1, "says that it is ok");
 }
@@ -112,6 +119,15 @@ static void failing_operations_are_retried_and_then_given_up(void **state)
     assert_outcome(RUNNING "fail web stop 1\nshutdown alpha\nexpect web error", 0, "");
 }
 
+static void a_resource_dies_and_events_are_counted_once(void **state)
+{
+    (void)state;
+    assert_outcome(RUNNING "stays 5s\ndie web\nwait 5s\nexpect web started\ncheck starts web 2", 0,
+                   "");
+    assert_outcome(
+        RUNNING "crash alpha\ncheck event node-fenced\nwait 5s\ncheck event node-fenced 1", 0, "");
+}
+
 static void a_refused_command_does_not_end_the_scenario(void **state)
 {
     (void)state;
@@ -129,13 +145,33 @@ static void an_untrue_word_is_caught(void **state)
                    1, "false proof (operator): alpha still runs web");
 }
 
+/* Behind the agent's back. */
+static void operate(struct run *run, unsigned node, enum operation_kind kind,
+                    enum resource_kind resource, const char *destination)
+{
+    driver_begin_operation(&run->world->machines[node],
+                           &(struct operation){.kind = kind,
+                                               .service = "web",
+                                               .destination = destination,
+                                               .resource = &(struct config_resource){resource}});
+}
+
+static void a_migration_to_an_unarmed_node_is_caught(void **state)
+{
+    (void)state;
+    CLEANUP(run_clear) struct run run = play(RUNNING);
+
+    operate(&run, 0, OPERATION_MIGRATE_TO, RESOURCE_OCF, "beta");
+    world_run_for(run.world, SECOND_NS);
+    assert_contains(run.world->failure.message, "beta received web with its watchdog stopped");
+}
+
 static void a_second_copy_is_caught(void **state)
 {
     (void)state;
     CLEANUP(run_clear) struct run run = play(RUNNING);
 
-    service_begin_operation(&run.world->machines[1],
-                            &(struct operation){.kind = OPERATION_START, .service = "web"});
+    operate(&run, 1, OPERATION_START, RESOURCE_COMMAND, NULL);
     assert_contains(run.world->failure.message, "two owners: web runs on alpha and on beta");
 }
 
@@ -211,6 +247,8 @@ int main(void)
         cmocka_unit_test(failing_operations_are_retried_and_then_given_up),
         cmocka_unit_test(a_refused_command_does_not_end_the_scenario),
         cmocka_unit_test(an_untrue_word_is_caught),
+        cmocka_unit_test(a_resource_dies_and_events_are_counted_once),
+        cmocka_unit_test(a_migration_to_an_unarmed_node_is_caught),
         cmocka_unit_test(a_second_copy_is_caught),
         cmocka_unit_test(a_lost_commit_is_caught),
         cmocka_unit_test(a_seed_replays_whether_or_not_it_is_printed),
