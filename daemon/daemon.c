@@ -121,6 +121,7 @@ static void finish_leaving(struct daemon *daemon)
 {
     custody_release(&daemon->custody, beater_stop(daemon->beater));
     unlink(LEDGER_CACHE_PATH);
+    daemon->left = true;
     notice_emit(&daemon->notices, (struct notice){.id = "daemon-stopped", LOG_NOTICE},
                 "Left the cluster; nothing of it runs here");
     sd_event_exit(daemon->loop, EXIT_DONE);
@@ -160,6 +161,7 @@ static uint64_t step_core(struct daemon *daemon)
 
     if (daemon->machine_going_down)
         shutdown_begin(daemon->runner);
+    events_observe(daemon->events, daemon->core, view->leader == (int)daemon->core->setup.self);
     if (r == 0)
         r = core_step(daemon->core, &input, &output);
     note_failure(daemon, r);

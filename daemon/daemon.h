@@ -6,6 +6,7 @@
 #include <systemd/sd-event.h>
 
 #include "daemon/config/node_conf.h"
+#include "daemon/control/events.h"
 #include "daemon/core/core.h"
 #include "daemon/custody.h"
 #include "daemon/departure.h"
@@ -32,6 +33,7 @@ struct daemon {
     sd_event *loop;
     sd_event_source *step_source, *timer;
     struct journal *journal;
+    struct events *events;
     struct notice_sink notices;
     struct node_conf conf;
     uint8_t secret[KEY_SIZE];
@@ -44,7 +46,7 @@ struct daemon {
 
     struct departure_query departure_query;
     bool told_to_stop, machine_going_down;
-    bool leaving;
+    bool leaving, left;
     enum departure departure; /* as it was when the leave began */
 
     struct life_file life_file;

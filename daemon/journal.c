@@ -11,10 +11,11 @@
 #define SD_JOURNAL_SUPPRESS_LOCATION
 #include <systemd/sd-journal.h>
 
+#include "daemon/control/event_kinds.h"
 #include "daemon/privileges.h"
 
-#define RECORD_SIZE 2048
-#define MAX_FIELDS 8
+#define RECORD_SIZE 4096
+#define MAX_FIELDS 9
 #define QUEUE_BYTES (4 << 20)
 #define FLUSH_MS 200
 
@@ -87,17 +88,20 @@ static void add_field(char *record, size_t *size, const char *name, const char *
 
 static bool enqueue(struct journal *journal, const struct notice *notice)
 {
+    const struct event_kind *kind = event_kind_find(notice->id);
     char record[RECORD_SIZE];
     char priority[] = {(char)('0' + notice->priority), '\0'};
     size_t size = 0;
 
     add_field(record, &size, "MESSAGE", notice->message);
+    add_field(record, &size, "MESSAGE_ID", kind ? kind->message_id : NULL);
     add_field(record, &size, "PRIORITY", priority);
     add_field(record, &size, "SYSLOG_IDENTIFIER", "fenced");
     add_field(record, &size, "FENCED_EVENT", notice->id);
     add_field(record, &size, "FENCED_NODE", notice->node);
     add_field(record, &size, "FENCED_SERVICE", notice->service);
     add_field(record, &size, "FENCED_STORE", notice->store);
+    add_field(record, &size, "FENCED_RESOURCE", notice->resource);
 
     journal->unwritten++;
     if (send(journal->queue[1], record, size, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0)

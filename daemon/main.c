@@ -44,6 +44,9 @@ static int run_daemon(void)
     daemon.notices = journal_sink(daemon.journal);
 
     int status = daemon_run(&daemon);
+    /* Unless it has left the cluster, the watchdog may be running and a restart is urgent. */
+    if (daemon.events)
+        events_finish(daemon.events, daemon.left ? 2 * SECOND_NS : 50 * MILLISECOND_NS);
     journal_flush(daemon.journal);
     /* systemd restarts it with no delay, since its timers are too coarse for a 1 s watchdog. */
     if (status == EXIT_FAULT)

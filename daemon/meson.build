@@ -9,7 +9,7 @@ fenced = executable('fenced',
   state_files,
   files('departure.c', 'vitals.c'),
   files(
-    'beater.c', 'control/methods.c', 'custody.c', 'daemon.c', 'holder.c',
+    'beater.c', 'control/events.c', 'control/methods.c', 'custody.c', 'daemon.c', 'holder.c',
     'journal.c', 'main.c', 'privileges.c', 'startup.c', 'status.c',
   ),
   c_args: strict,

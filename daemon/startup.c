@@ -266,6 +266,9 @@ int daemon_start(struct daemon *daemon)
     struct error error;
     pthread_t thread;
 
+    if (events_new(daemon->loop, daemon->notices, &daemon->events) < 0)
+        return daemon_fail(daemon, EXIT_FAULT, &(struct error){"out of memory"});
+    daemon->notices = events_sink(daemon->events);
     warn(daemon, &daemon->privileges_warning);
     warn(daemon, &daemon->memory_warning);
     if (read_configuration(daemon, &error) < 0)

@@ -71,11 +71,12 @@ static json_t *local_status(struct daemon *daemon)
     for (size_t i = 0; i < ARRAY_SIZE(warnings); i++)
         if (warnings[i]->message[0])
             json_array_append_new(texts, status_text(warnings[i]->message));
-    return json_pack("{so sb sb so so sI}", "watchdog", watchdog_status(daemon), "realtime",
+    return json_pack("{so sb sb so so sI so}", "watchdog", watchdog_status(daemon), "realtime",
                      daemon->beater && !beater->realtime.message[0], "memory_locked",
                      !daemon->memory_warning.message[0] && !beater->memory.message[0], "warnings",
                      texts, "packets", daemon->beater ? packet_counts(daemon) : json_object(),
-                     "malformed_requests", (json_int_t)control_malformed(daemon->control));
+                     "malformed_requests", (json_int_t)control_malformed(daemon->control), "hooks",
+                     events_hook_status(daemon->events));
 }
 
 static void add_stores(struct daemon *daemon, json_t *stores)

@@ -29,7 +29,8 @@ static int call(struct invocation *invocation, struct client_request request, js
     struct error error;
 
     request.path = invocation->options[OPTION_SOCKET];
-    request.deadline_ns = clock_now_ns() + invocation->timeout_ns;
+    request.deadline_ns =
+        invocation->timeout_ns == NEVER ? NEVER : clock_now_ns() + invocation->timeout_ns;
     if (client_call(&request, &result, &error) < 0)
         return fail(invocation, EXIT_FAILED, "%s", error.message);
 
@@ -50,9 +51,14 @@ static int call(struct invocation *invocation, struct client_request request, js
     }
 }
 
-int call_to_look(struct invocation *invocation, const char *method, json_t **reply)
+int call_to_look(struct invocation *invocation, const char *method, json_t *parameters,
+                 json_t **reply)
 {
-    return call(invocation, (struct client_request){.method = method}, reply);
+    int status = call(invocation,
+                      (struct client_request){.method = method, .parameters = parameters}, reply);
+
+    /* A look has no outcome to be unsure of: a daemon that does not answer is as good as none. */
+    return status == EXIT_OUTCOME_UNKNOWN ? EXIT_NO_CLUSTER : status;
 }
 
 int call_to_change(struct invocation *invocation, const char *method, json_t *parameters,

@@ -8,8 +8,10 @@
 
 #define INTERFACE "org.fenced.Cluster"
 
-/* These leave a new reference to the reply's parameters in *reply. */
-int call_to_look(struct invocation *invocation, const char *method, json_t **reply);
-/* Shows progress on stderr. The parameters are lent. */
+/* These leave a new reference to the reply's parameters in *reply. The call's own are lent,
+ * and may be NULL. */
+int call_to_look(struct invocation *invocation, const char *method, json_t *parameters,
+                 json_t **reply);
+/* Shows progress on stderr. */
 int call_to_change(struct invocation *invocation, const char *method, json_t *parameters,
                    json_t **reply);

@@ -1,5 +1,8 @@
+#include <unistd.h>
+
 #include "daemon/config/json.h"
 #include "daemon/config/warnings.h"
+#include "daemon/control/agent_check.h"
 #include "fencectl/cluster_file.h"
 #include "fencectl/commands.h"
 #include "fencectl/output.h"
@@ -34,7 +37,14 @@ int command_check(struct invocation *invocation)
 
     const struct config *config = file.config;
     size_t services = count_without_spares(config);
+    struct error missing;
 
+    /* A machine with no agents at all, such as a workstation, cannot tell a wrong name. */
+    if (agent_check(AGENT_FOLDER, config, NULL, file.name, &missing) < 0) {
+        if (access(AGENT_FOLDER, F_OK) == 0)
+            return fail(invocation, EXIT_USAGE, "%s", missing.message);
+        fprintf(stderr, "fencectl: warning: %s\n", missing.message);
+    }
     if (config_warnings(config, file.name, print_warning, NULL) < 0)
         print_warning("out of memory; there may be more to warn of", NULL);
     if (given(invocation, OPTION_JSON))

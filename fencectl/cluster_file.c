@@ -1,10 +1,32 @@
 #include "fencectl/cluster_file.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "daemon/control/event_kinds.h"
+
+/* Not an error: a newer release, on another node, may have that event. */
+static void warn_of_unknown_events(const struct cluster_file *file)
+{
+    for (size_t i = 0; i < file->config->hook_count; i++) {
+        const struct config_hook *hook = &file->config->hooks[i];
+
+        for (char **id = hook->events; id && *id; id++) {
+            if (event_kind_find(*id))
+                continue;
+
+            const char *nearest = event_kind_nearest(*id);
+            fprintf(stderr, "fencectl: warning: %s:%u: hook %s waits for the unknown event '%s'",
+                    file->name, hook->line, hook->name, *id);
+            if (nearest)
+                fprintf(stderr, "; did you mean '%s'?", nearest);
+            fputc('\n', stderr);
+        }
+    }
+}
 
 int cluster_file_load(struct invocation *invocation, struct cluster_file *file)
 {
@@ -29,6 +51,7 @@ int cluster_file_load(struct invocation *invocation, struct cluster_file *file)
     r = config_parse(file->name, file->text, file->size, &file->config, &error);
     if (r < 0)
         return fail(invocation, r == -EINVAL ? EXIT_USAGE : EXIT_FAILED, "%s", error.message);
+    warn_of_unknown_events(file);
     return EXIT_DONE;
 }
 

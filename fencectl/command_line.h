@@ -7,6 +7,7 @@
 
 enum command_verb {
     VERB_STATUS,
+    VERB_EVENTS,
     VERB_INIT,
     VERB_JOIN,
     VERB_CHECK,

@@ -18,6 +18,10 @@ const struct command commands[] = {
     {"status", "", VERB_STATUS, 0, 0, TAKES(WATCH), LOOK_TIMEOUT_S,
      "Show the nodes, stores and services",
      .details = "Exits with 3 if there is no daemon or no quorum."},
+    {"events", "", VERB_EVENTS, 0, 0, TAKES(FOLLOW) | TAKES(OF_NODE) | TAKES(OF_SERVICE),
+     LOOK_TIMEOUT_S, "Print what this node has seen and decided",
+     .details = "The daemon keeps its latest events, and the journal has the older ones. --json\n"
+                "prints one object a line."},
     {"init", "FILE", VERB_INIT, 1, 1, TAKES(NODE) | TAKES(WATCHDOG) | TAKES(FORCE), DISK_TIMEOUT_S,
      "Format the stores of a new cluster, and set up its first node",
      .details =

@@ -3,6 +3,7 @@
 #include <sodium.h>
 #include <sys/stat.h>
 
+#include "daemon/control/agent_check.h"
 #include "daemon/core/records.h"
 #include "fencectl/cluster_file.h"
 #include "fencectl/commands.h"
@@ -38,6 +39,10 @@ static int read_input(struct init *init)
         return status;
 
     const struct config *config = init->file.config;
+    struct error missing;
+
+    if (agent_check(AGENT_FOLDER, config, NULL, init->file.name, &missing) < 0)
+        return fail(init->invocation, EXIT_USAGE, "%s", missing.message);
     for (unsigned i = 0; i < config->store_count; i++) {
         const struct config_store *store = &config->stores[i];
 

@@ -44,6 +44,14 @@ static bool wants_colour(void)
            !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
+void print_alarm(const char *text)
+{
+    if (wants_colour())
+        printf("\033[1;37;41m%s\033[0m\n", text);
+    else
+        puts(text);
+}
+
 struct grid grid_new(const char *headings)
 {
     struct grid grid = {.table = scols_new_table()};
@@ -89,9 +97,10 @@ static const char *state_colour(const char *state)
     static const struct {
         const char *state, *colour;
     } colours[] = {
-        {"ok", "green"},  {"online", "green"}, {"started", "green"}, {"failed", "red"},
-        {"error", "red"}, {"fence", "red"},    {"fencing", "red"},   {"fenced", "red"},
-        {"stopped", ""},  {"disabled", ""},    {"ignored", ""},      {"offline", ""},
+        {"ok", "green"},     {"online", "green"}, {"started", "green"}, {"failed", "red"},
+        {"error", "red"},    {"fence", "red"},    {"fencing", "red"},   {"fenced", "red"},
+        {"degraded", "red"}, {"stopped", ""},     {"disabled", ""},     {"ignored", ""},
+        {"offline", ""},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(colours); i++)

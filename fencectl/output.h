@@ -23,6 +23,9 @@ static inline void json_freep(json_t **value)
 /* An object's string, or `otherwise` if it has none. */
 const char *text_at(const json_t *object, const char *key, const char *otherwise);
 
+/* A line that stands out on a terminal. */
+void print_alarm(const char *text);
+
 /* Filled a cell at a time, from left to right. */
 struct grid {
     struct libscols_table *table;

@@ -14,7 +14,7 @@
 int command_config(struct invocation *invocation)
 {
     CLEANUP(json_freep) json_t *reply = NULL;
-    int status = call_to_look(invocation, INTERFACE ".GetConfig", &reply);
+    int status = call_to_look(invocation, INTERFACE ".GetConfig", NULL, &reply);
 
     if (status != EXIT_DONE)
         return status;

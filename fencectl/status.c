@@ -6,6 +6,7 @@
 #include "fencectl/output.h"
 
 #define CLEAR_SCREEN "\033[H\033[J"
+#define DISARMED "*** DISARMED: no node is fenced and no service recovered until `fencectl arm` ***"
 
 /* A member that holds seconds, rounded up to a millisecond. */
 static struct duration_text seconds_at(const json_t *object, const char *key)
@@ -36,8 +37,9 @@ static void print_heading(const json_t *status)
     const json_t *lease = json_object_get(status, "lease");
     const json_t *watchdog = json_object_get(json_object_get(status, "local"), "watchdog");
 
-    printf("Cluster:   %s, %s\n", text_at(status, "cluster", "not found yet"),
-           true_at(status, "quorum") ? "with quorum" : "NO QUORUM");
+    printf("Cluster:   %s, %s%s\n", text_at(status, "cluster", "not found yet"),
+           true_at(status, "quorum") ? "with quorum" : "NO QUORUM",
+           true_at(status, "disarmed") ? ", DISARMED" : "");
     printf("Leader:    %s\n", text_at(status, "leader", "none"));
     printf("This node: %s. %s\n", text_at(status, "node", ABSENT), text_at(status, "summary", ""));
     if (json_is_object(lease))
@@ -71,11 +73,20 @@ static struct error links_of(const json_t *node)
     return list;
 }
 
+/* A flag that the state does not already show. */
+static void list_flag(struct error *list, const json_t *member, const char *flag)
+{
+    if (true_at(member, flag) && strcmp(text_at(member, "state", ""), flag) != 0)
+        list_add(list, flag, NULL);
+}
+
 static struct error remarks_on(const json_t *node)
 {
     const json_t *last_exit = json_object_get(node, "last_exit");
     struct error list = {""};
 
+    list_flag(&list, node, "drained");
+    list_flag(&list, node, "frozen");
     if (json_is_false(json_object_get(node, "network")))
         list_add(&list, "not heard over the network", NULL);
     if (last_exit) {
@@ -119,10 +130,57 @@ static void add_store(struct grid *grid, const json_t *store)
 
 static void add_service(struct grid *grid, const json_t *service)
 {
-    grid_cell(grid, "%s", text_at(service, "node", ABSENT));
+    const char *destination = text_at(service, "destination", NULL);
+    struct error remarks = {""};
+
+    list_flag(&remarks, service, "frozen");
+    if (text_at(service, "reason", "")[0])
+        list_add(&remarks, text_at(service, "reason", ""), NULL);
+    grid_cell(grid, "%s%s%s", text_at(service, "node", ABSENT), destination ? " -> " : "",
+              destination ? destination : "");
     grid_cell(grid, "%s", true_at(service, "running") ? "yes" : "no");
     grid_cell(grid, "%s", text_at(service, "target", ABSENT));
-    grid_cell(grid, "%s", text_at(service, "reason", ""));
+    grid_cell(grid, "%s", remarks.message);
+}
+
+static json_int_t count_at(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+static void print_families(json_t *families)
+{
+    struct grid grid = grid_new("FAMILY,STATE,RUNNING,INSTANCES,MIN,MAX");
+    const json_t *family;
+    const char *name;
+
+    json_object_foreach(families, name, family) {
+        grid_cell(&grid, "%s", name);
+        grid_state(&grid, true_at(family, "degraded") ? "degraded" : "ok");
+        grid_cell(&grid, "%lld", count_at(family, "running"));
+        grid_cell(&grid, "%lld", count_at(family, "instances"));
+        grid_cell(&grid, "%lld", count_at(family, "min_instances"));
+        grid_cell(&grid, "%lld", count_at(family, "max_instances"));
+    }
+    if (json_object_size(families) > 0)
+        putchar('\n');
+    grid_print(&grid);
+}
+
+static void print_warnings(const json_t *local)
+{
+    const char *gap = "\n";
+    const json_t *each;
+    const char *name;
+    size_t i;
+
+    json_array_foreach(json_object_get(local, "warnings"), i, each)
+        if (json_is_string(each))
+            printf("%sWarning: %s\n", TAKE(gap, ""), json_string_value(each));
+    json_object_foreach(json_object_get(local, "hooks"), name, each)
+        if (text_at(each, "failure", NULL))
+            printf("%sWarning: the last run of hook %s failed: %s\n", TAKE(gap, ""), name,
+                   text_at(each, "failure", ""));
 }
 
 /* Each row is a name, a state, and what add_rest() makes of the rest. */
@@ -145,30 +203,36 @@ static void print_section(json_t *members, const char *headings,
 
 static void print_status(const json_t *status)
 {
-    const json_t *warning;
-    size_t i;
+    bool disarmed = true_at(status, "disarmed");
 
+    /* At both ends: a long status scrolls the one away, and `head` cuts the other. */
+    if (disarmed) {
+        print_alarm(DISARMED);
+        putchar('\n');
+    }
     print_heading(status);
     print_section(json_object_get(status, "nodes"), "NODE,STATE,WATCHDOG,SILENT,STORES,LINKS,NOTE",
                   add_node);
     print_section(json_object_get(status, "stores"), "STORE,STATE,ROUND,PATH,NOTE", add_store);
     print_section(json_object_get(status, "services"), "SERVICE,STATE,NODE,RUNNING,TARGET,NOTE",
                   add_service);
-    json_array_foreach(json_object_get(json_object_get(status, "local"), "warnings"), i, warning)
-        if (json_is_string(warning))
-            printf("%sWarning: %s\n", i ? "" : "\n", json_string_value(warning));
+    print_families(json_object_get(status, "families"));
+    print_warnings(json_object_get(status, "local"));
+    if (disarmed) {
+        putchar('\n');
+        print_alarm(DISARMED);
+    }
 }
 
 static int show_once(struct invocation *invocation, const char *preface)
 {
     CLEANUP(json_freep) json_t *reply = NULL;
-    int outcome = call_to_look(invocation, INTERFACE ".Status", &reply);
+    int outcome = call_to_look(invocation, INTERFACE ".Status", NULL, &reply);
     json_t *status = json_object_get(reply, "status");
 
     fputs(preface, stdout);
-    /* A look has no outcome to be unsure of: a daemon that does not answer is as good as none. */
     if (outcome != EXIT_DONE)
-        return outcome == EXIT_OUTCOME_UNKNOWN ? EXIT_NO_CLUSTER : outcome;
+        return outcome;
     if (!json_is_object(status))
         return fail(invocation, EXIT_FAILED, "the daemon's answer holds no status");
     if (given(invocation, OPTION_JSON))

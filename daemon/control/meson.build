@@ -7,10 +7,22 @@ varlink = declare_dependency(
   dependencies: [base, jansson, systemd],
 )
 
-control_needs = [config, jansson]
+event_files = custom_target('events',
+  input: 'events.txt',
+  output: ['event_rows.h', 'fenced.catalog'],
+  command: [find_program('generate_events.py'), '@INPUT@', '@OUTPUT@'],
+  install: true,
+  install_dir: [false, get_option('prefix') / 'lib/systemd/catalog'],
+)
+
+control_needs = [config, jansson, systemd, xxhash]
 control = declare_dependency(
   link_with: static_library('control',
-    files('order_call.c', 'parameters.c'),
+    event_files[0],
+    files(
+      'agent_check.c', 'event_kinds.c', 'event_log.c', 'hook.c', 'hook_unit.c', 'hooks.c',
+      'order_call.c', 'parameters.c',
+    ),
     c_args: strict,
     dependencies: control_needs,
   ),

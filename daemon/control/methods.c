@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "daemon/config/utf8.h"
+#include "daemon/control/agent_check.h"
 #include "daemon/control/order_call.h"
 #include "daemon/control/varlink.h"
 #include "daemon/daemon.h"
@@ -25,6 +26,11 @@ struct control {
 static void refuse(struct varlink_call *call, const char *error, const char *reason)
 {
     varlink_reply_error(call, error, json_pack("{so}", "reason", status_text(reason)));
+}
+
+static void refuse_for(struct varlink_call *call, int code, const struct error *error)
+{
+    refuse(call, code == -EINVAL ? INTERFACE ".Invalid" : INTERFACE ".Refused", error->message);
 }
 
 static void refuse_for_quorum(struct varlink_call *call, struct daemon *daemon)
@@ -85,7 +91,7 @@ static void submit(struct control *control, struct varlink_call *call, struct re
     int r = core_request(daemon->core, request, clock_now_ns(), &id, &error);
 
     if (r < 0) {
-        refuse(call, r == -EINVAL ? INTERFACE ".Invalid" : INTERFACE ".Refused", error.message);
+        refuse_for(call, r, &error);
         return;
     }
     daemon_poke(daemon);
@@ -131,6 +137,13 @@ static void method_status(struct varlink_call *call, json_t *object, void *conte
         varlink_reply(call, json_pack("{so}", "status", daemon_status(control->daemon)));
 }
 
+static void method_events(struct varlink_call *call, json_t *object, void *context)
+{
+    const struct control *control = context;
+
+    events_serve(control->daemon->events, call, object);
+}
+
 static void method_get_config(struct varlink_call *call, json_t *object, void *context)
 {
     CLEANUP(stored_config_clear) struct stored_config stored = {0};
@@ -147,29 +160,51 @@ static void method_get_config(struct varlink_call *call, json_t *object, void *c
                                   (json_int_t)stored.generation));
 }
 
+/* Only this node can look for the agents, and the core does no I/O. */
+static int check_agents(const struct core *core, const struct request *request, struct error *error)
+{
+    CLEANUP(config_freep) struct config *next = NULL;
+    int r = config_parse(request->file_name, request->text, request->size, &next, error);
+
+    return r < 0 ? r : agent_check(AGENT_FOLDER, next, core->config, request->file_name, error);
+}
+
+/* Ends the call if it returns false. */
+static bool read_apply(struct daemon *daemon, struct varlink_call *call,
+                       struct parameters *parameters, struct request *request)
+{
+    const char *text = parameter_text(parameters, "text", NULL);
+    struct error error;
+
+    request->kind = REQUEST_APPLY;
+    request->abandon = parameter_flag(parameters, "abandon", false);
+    snprintf(request->file_name, sizeof(request->file_name), "%s",
+             parameter_text(parameters, "file_name", "the cluster file"));
+    if (!all_valid(call, parameters))
+        return false;
+    if (!can_change(daemon, false)) {
+        refuse_for_quorum(call, daemon);
+        return false;
+    }
+    request->text = strdup(text);
+    request->size = strlen(text);
+
+    int r = request->text ? check_agents(daemon->core, request, &error)
+                          : error_set(&error, -ENOMEM, "out of memory");
+    if (r < 0)
+        refuse_for(call, r, &error);
+    return r == 0;
+}
+
 static void method_apply(struct varlink_call *call, json_t *object, void *context)
 {
+    CLEANUP(request_clear) struct request request = {0};
     struct control *control = context;
     struct parameters parameters = {.object = object};
-    const char *text = parameter_text(&parameters, "text", NULL);
-    const char *file_name = parameter_text(&parameters, "file_name", "the cluster file");
     bool wait = parameter_flag(&parameters, "wait", true);
-    struct request request = {.kind = REQUEST_APPLY,
-                              .abandon = parameter_flag(&parameters, "abandon", false)};
 
-    if (!all_valid(call, &parameters))
-        return;
-    if (!can_change(control->daemon, false)) {
-        refuse_for_quorum(call, control->daemon);
-        return;
-    }
-    snprintf(request.file_name, sizeof(request.file_name), "%s", file_name);
-    request.text = strdup(text);
-    request.size = strlen(text);
-    if (request.text)
+    if (read_apply(control->daemon, call, &parameters, &request))
         submit(control, call, &request, wait);
-    else
-        refuse(call, INTERFACE ".Refused", "out of memory");
 }
 
 static void method_fence(struct varlink_call *call, json_t *object, void *context)
@@ -240,10 +275,15 @@ static void method_arm(struct varlink_call *call, json_t *object, void *context)
 int control_new(struct daemon *daemon, struct control **made, struct error *error)
 {
     static const struct varlink_method methods[] = {
-        {"Status", method_status, false},  {"GetConfig", method_get_config, true},
-        {"Apply", method_apply, true},     {"Fence", method_fence, true},
-        {"Service", method_service, true}, {"Node", method_node, true},
-        {"Disarm", method_disarm, true},   {"Arm", method_arm, true},
+        {"Status", method_status, false},
+        {"Events", method_events, true},
+        {"GetConfig", method_get_config, true},
+        {"Apply", method_apply, true},
+        {"Fence", method_fence, true},
+        {"Service", method_service, true},
+        {"Node", method_node, true},
+        {"Disarm", method_disarm, true},
+        {"Arm", method_arm, true},
     };
     CLEANUP(freep) struct control *control = calloc(1, sizeof(*control));
 

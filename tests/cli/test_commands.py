@@ -11,7 +11,7 @@ from .case import Case
 INTERFACE = "org.fenced.Cluster"
 COMMANDS = ["status", "init", "join", "check", "config", "apply", "fence", "store list",
             "store dump", "simulate", "disarm", "arm", "service stop", "service scale",
-            "node drain"]
+            "node drain", "events"]
 STATUS = {
     "cluster": "prod", "node": "alpha", "leader": "alpha", "quorum": True, "summary": "Member",
     "timeout_s": 5.0, "lease": {"by": "stores", "headroom_s": 4.8},
@@ -25,6 +25,8 @@ STATUS = {
     "local": {"watchdog": {"state": "armed", "device": "/w", "identity": "i6300", "period_s": 3},
               "warnings": ["no realtime priority"]},
 }
+EVENT = {"id": "twin", "time": "2030-01-02T03:04:05.678901Z", "priority": "err",
+         "message": "One\nline"}
 SILENCE = "silence"
 
 
@@ -82,6 +84,20 @@ class Usage(Case):
         for command in ("check", "apply", "init"):
             self.refused([command, file], f"{file}:2", "'name'", status=2)
 
+    def test_an_unknown_event_is_a_warning(self):
+        file = self.cluster_file(["auto"], rest="[hook mail]\nevents = twin, node-fencd\n"
+                                                "command = /bin/true\n")
+        for command, status in (("check", 0), ("apply", 3)):
+            told = self.ctl(command, file, status=status).stderr
+            self.assertRegex(told, r"conf:10: .*'node-fencd'; did you mean 'node-fenced'")
+            self.assertNotIn("twin", told)
+
+    def test_a_missing_agent_stops_init_but_not_check(self):
+        file = self.cluster_file(self.disks("a"), rest="[service db]\nocf = nobody:Nothing\n")
+        reason = f"{file}:11: the agent 'nobody:Nothing' is not installed"
+        self.assertIn(f"warning: {reason}", self.ctl("check", file).stderr)
+        self.refused(["init", file, "--node=alpha"], reason, status=2)
+
     def test_simulate_gets_its_arguments_and_options_from_before_its_name(self):
         (self.folder / "steps").write_text("boot alpha beta\nexpect node beta online\n")
         told = self.ctl("--json", "simulate", self.cluster_file(["auto"]), "steps", "--seed=3")
@@ -121,7 +137,7 @@ class WithDaemon(Case):
                 (self.folder / "control").unlink()
 
     def test_no_daemon(self):
-        for words in (["status"], ["config"], ["fence", "beta"], ["disarm"],
+        for words in (["status"], ["config"], ["fence", "beta"], ["disarm"], ["events", "--follow"],
                       ["apply", self.cluster_file(["auto"])]):
             self.refused(words, "not running", status=3)
 
@@ -134,6 +150,43 @@ class WithDaemon(Case):
                      r"armed, /w \(i6300\), period 3s", "Warning: no realtime priority"):
             self.assertRegex(text, line)
         self.assertNotIn("\033", text)
+        self.assertNotIn("DISARMED", text)
+
+    def test_status_of_a_disarmed_cluster_with_instances(self):
+        status = STATUS | {
+            "disarmed": True,
+            "nodes": {"alpha": {"state": "offline", "drained": True, "frozen": True}},
+            "services": {"web@0": {"state": "migrate", "node": "alpha", "destination": "beta",
+                                   "frozen": True, "reason": "asked"}},
+            "families": {"web": {"instances": 3, "running": 1, "min_instances": 2,
+                                 "max_instances": 4, "degraded": True}},
+            "local": {"hooks": {"mail": {"failure": "it timed out"}, "log": {"failure": None}}},
+        }
+        with self.daemon([reply(status=status)]):
+            text = self.ctl("status").stdout
+        for line in (r"\A.*DISARMED", r"DISARMED.*\n\Z", r"alpha +offline .*drained, frozen",
+                     r"web@0 +migrate +alpha -> beta .*frozen, asked", r"web +degraded +1 +3 +2 +4",
+                     "hook mail failed: it timed out"):
+            self.assertRegex(text, line)
+        self.assertNotIn("hook log", text)
+
+    def test_events_are_read_a_page_at_a_time(self):
+        pages = [[reply(events=[EVENT], cursor="1", missed=0, caught_up=False)],
+                 [reply(events=[EVENT, EVENT], cursor="9", missed=6, caught_up=True)]]
+        with self.daemon(*pages, *pages) as requests:
+            text = self.ctl("events", "--service=db")
+            lines = self.ctl("events", "--json").stdout.splitlines()
+        self.assertRegex(text.stdout, r"\A(2030-01-02T03:04:05.678Z err +twin +One line\n){3}\Z")
+        self.assertIn("6 events went by unread", text.stderr)
+        self.assertEqual(list(map(json.loads, lines)), [EVENT] * 3)
+        self.assertEqual(requests[1]["parameters"], {"node": None, "service": "db", "cursor": "1"})
+
+    def test_follow_outlasts_a_lost_daemon(self):
+        page = [reply(events=[EVENT], cursor="1", missed=0, caught_up=True)]
+        with self.daemon(page, [], page, [{"error": "org.varlink.service.PermissionDenied"}]):
+            told = self.ctl("events", "--follow", status=1)
+        self.assertEqual(told.stdout.count("One line"), 2)
+        self.assertIn("waiting for it to come back", told.stderr)
 
     def test_colour_on_a_terminal(self):
         ours, theirs = pty.openpty()
