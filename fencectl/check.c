@@ -1,7 +1,7 @@
+#include <limits.h>
 #include <unistd.h>
 
 #include "daemon/config/json.h"
-#include "daemon/config/warnings.h"
 #include "daemon/control/agent_check.h"
 #include "fencectl/cluster_file.h"
 #include "fencectl/commands.h"
@@ -10,12 +10,6 @@
 static const char *plural(size_t count)
 {
     return count == 1 ? "" : "s";
-}
-
-static void print_warning(const char *message, void *context)
-{
-    (void)context;
-    fprintf(stderr, "%s\n", message);
 }
 
 static size_t count_without_spares(const struct config *config)
@@ -27,26 +21,37 @@ static size_t count_without_spares(const struct config *config)
     return count;
 }
 
+static int check_agents(struct invocation *invocation, const struct cluster_file *file)
+{
+    const char *root = getenv("OCF_ROOT");
+    char folder[PATH_MAX] = AGENT_FOLDER;
+    struct error missing;
+
+    if (root && root[0])
+        snprintf(folder, sizeof(folder), "%s/resource.d", root);
+    if (agent_check(folder, file->config, NULL, file->name, &missing) == 0)
+        return EXIT_DONE;
+    if (access(folder, F_OK) == 0)
+        return fail(invocation, EXIT_USAGE, "%s", missing.message);
+    /* Such as a workstation, which cannot tell a wrong name from a right one. */
+    fprintf(stderr, "%s: warning: the OCF agents are not checked, as this machine has no %s\n",
+            file->name, folder);
+    return EXIT_DONE;
+}
+
 int command_check(struct invocation *invocation)
 {
     CLEANUP(cluster_file_clear) struct cluster_file file = {0};
     int status = cluster_file_load(invocation, &file);
 
+    if (status == EXIT_DONE)
+        status = check_agents(invocation, &file);
     if (status != EXIT_DONE)
         return status;
 
     const struct config *config = file.config;
     size_t services = count_without_spares(config);
-    struct error missing;
 
-    /* A machine with no agents at all, such as a workstation, cannot tell a wrong name. */
-    if (agent_check(AGENT_FOLDER, config, NULL, file.name, &missing) < 0) {
-        if (access(AGENT_FOLDER, F_OK) == 0)
-            return fail(invocation, EXIT_USAGE, "%s", missing.message);
-        fprintf(stderr, "fencectl: warning: %s\n", missing.message);
-    }
-    if (config_warnings(config, file.name, print_warning, NULL) < 0)
-        print_warning("out of memory; there may be more to warn of", NULL);
     if (given(invocation, OPTION_JSON))
         print_json(config_to_json(config));
     else

@@ -6,7 +6,14 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "daemon/config/warnings.h"
 #include "daemon/control/event_kinds.h"
+
+static void print_warning(const char *message, void *context)
+{
+    (void)context;
+    fprintf(stderr, "%s\n", message);
+}
 
 /* Not an error: a newer release, on another node, may have that event. */
 static void warn_of_unknown_events(const struct cluster_file *file)
@@ -19,7 +26,7 @@ static void warn_of_unknown_events(const struct cluster_file *file)
                 continue;
 
             const char *nearest = event_kind_nearest(*id);
-            fprintf(stderr, "fencectl: warning: %s:%u: hook %s waits for the unknown event '%s'",
+            fprintf(stderr, "%s:%u: warning: hook %s waits for the unknown event '%s'",
                     file->name, hook->line, hook->name, *id);
             if (nearest)
                 fprintf(stderr, "; did you mean '%s'?", nearest);
@@ -52,6 +59,8 @@ int cluster_file_load(struct invocation *invocation, struct cluster_file *file)
     if (r < 0)
         return fail(invocation, r == -EINVAL ? EXIT_USAGE : EXIT_FAILED, "%s", error.message);
     warn_of_unknown_events(file);
+    if (config_warnings(file->config, file->name, print_warning, NULL) < 0)
+        return fail(invocation, EXIT_FAILED, "out of memory");
     return EXIT_DONE;
 }
 

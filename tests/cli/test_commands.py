@@ -92,11 +92,41 @@ class Usage(Case):
             self.assertRegex(told, r"conf:10: .*'node-fencd'; did you mean 'node-fenced'")
             self.assertNotIn("twin", told)
 
-    def test_a_missing_agent_stops_init_but_not_check(self):
-        file = self.cluster_file(self.disks("a"), rest="[service db]\nocf = nobody:Nothing\n")
-        reason = f"{file}:11: the agent 'nobody:Nothing' is not installed"
-        self.assertIn(f"warning: {reason}", self.ctl("check", file).stderr)
+    def test_a_risky_mount_is_a_warning(self):
+        file = self.cluster_file(["auto"], rest="[service db]\nproof = none\n"
+                                                "mount = /dev/vg/db /srv/db ext4\n")
+        for command, status in (("check", 0), ("apply", 3)):
+            self.assertIn("conf:12: warning: 'proof = none' lets two nodes mount",
+                          self.ctl(command, file, status=status).stderr)
+
+    def test_an_unknown_agent_is_refused(self):
+        file = self.cluster_file(self.disks("a"), rest="[service db]\nocf = acme:Databse\n")
+        reason = f"{file}:11: the agent 'acme:Databse' is not installed"
         self.refused(["init", file, "--node=alpha"], reason, status=2)
+
+        self.environment["OCF_ROOT"] = str(self.folder)
+        self.assertIn("warning: the OCF agents are not checked", self.ctl("check", file).stderr)
+        agent = self.folder / "resource.d/acme/Database"
+        agent.parent.mkdir(parents=True)
+        agent.touch(0o755)
+        self.refused(["check", file], reason, "did you mean 'acme:Database'", status=2)
+        agent.rename(agent.with_name("Databse"))
+        self.assertEqual(self.ctl("check", file).stderr, "")
+
+    def test_unknown_names_and_impossible_rules_are_refused(self):
+        two = "[service a]\nunit = a\n{}\n[service b]\nunit = b\n{}\n"
+        for rest, line, reason in (
+            (two.format("node = btea", ""), 12, "did you mean 'beta'"),
+            ("[group east]\nnodes = alpha:2, gamma\n", 11, "gamma"),
+            (two.format("", "group = west"), 15, "west"),
+            (two.format("after = c", ""), 12, "'c'"),
+            (two.format("after = b", "after = a"), 15, "cycle: b after a after b"),
+            (two.format("with = b", "apart = a"), 15, "cannot be apart"),
+        ):
+            file = self.cluster_file(["auto"], rest=rest)
+            for command in ("check", "apply"):
+                with self.subTest(command=command, rest=rest):
+                    self.refused([command, file], f"{file}:{line}: ", reason, status=2)
 
     def test_simulate_gets_its_arguments_and_options_from_before_its_name(self):
         (self.folder / "steps").write_text("boot alpha beta\nexpect node beta online\n")

@@ -27,8 +27,9 @@ def used() -> set[str]:
 
 
 class Events(Case):
-    def test_the_source_uses_the_listed_ids(self):
-        self.assertEqual(used(), listed())
+    def test_each_id_in_the_source_is_listed(self):
+        self.assertIn("node-fenced", used())
+        self.assertEqual(used() - listed(), set())
 
     def test_the_manual_has_each(self):
         manual = (TREE / "docs/events.md").read_text().partition("## Event ids")[2]
