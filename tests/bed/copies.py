@@ -7,6 +7,11 @@ from .cluster import ClusterFile
 from .traces import Traces
 
 
+def _covers(name: str, service: str) -> bool:
+    """A family's name covers its instances."""
+    return name in (service, service.partition("@")[0])
+
+
 class Copies:
     """A bed reports, in the order in which it happened, which traces come and go on each node."""
 
@@ -68,7 +73,8 @@ class Copies:
 
     def nodes_running(self, service: str) -> list[str]:
         with self._lock:
-            return sorted(node for node, each in self._running() if each == service)
+            return sorted({node for node, each in self._running() if _covers(service, each)})
 
     def starts(self, service: str) -> int:
-        return self._starts[service]
+        with self._lock:
+            return sum(count for each, count in self._starts.items() if _covers(service, each))

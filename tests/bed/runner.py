@@ -45,6 +45,7 @@ class Runner:
         self._aliases: dict[str, str] = {}
         self._snapshots: dict[str, bytes] = {}
         self._last = Result(0)
+        self._expectation: Callable[[], str | None] | None = None
         self._booted_at = 0.0
 
     def run(self, steps: list[Step]) -> None:
@@ -262,6 +263,10 @@ class Runner:
             raise Failure(f"exit status {self._last.status}" if self.bed.is_on(node)
                           else f"{node} is off")
 
+    def do_each(self, command: str) -> None:
+        for node in self._those_on(self.bed.cluster.nodes):
+            self.do_on(node, command)
+
     def do_try(self, node: str, command: str) -> None:
         self._command(node, command)
 
@@ -320,8 +325,22 @@ class Runner:
             time.sleep(min(left, _POLL_S))
             self.check_invariants()
 
-    def _wait_for_view(self, objection: Callable[[View], str | None]) -> None:
-        self.wait_until(lambda: objection(view) if (view := self.view()) else "no daemon answers")
+    def _of_view(self, objection: Callable[[View], str | None]) -> Callable[[], str | None]:
+        return lambda: objection(view) if (view := self.view()) else "no daemon answers"
+
+    def _expect(self, objection: Callable[[], str | None]) -> None:
+        self._expectation = objection
+        self.wait_until(objection)
+
+    def do_stays(self, duration_s: float) -> None:
+        if not self._expectation:
+            raise BadInput("`stays` follows `expect`, `check status` or `check view`")
+        start = time.monotonic()
+        while not (reason := self._expectation()):
+            if time.monotonic() - start >= duration_s:
+                return
+            self.do_wait(_POLL_S)
+        raise Failure(f"after {time.monotonic() - start:.1f} s, {reason}")
 
     def do_expect(self, service: str, state: str, node: str | None) -> None:
         def objection(view: View) -> str | None:
@@ -338,7 +357,7 @@ class Runner:
                 return f"{view.node} says that {service} runs on {where}, but there is no trace of it"
             return None
 
-        self._wait_for_view(objection)
+        self._expect(self._of_view(objection))
 
     def do_expect_node(self, node: str, state: str) -> None:
         def objection(view: View) -> str | None:
@@ -359,7 +378,7 @@ class Runner:
                     return f"{each.node} says that {node} is {seen}"
             return None
 
-        self._wait_for_view(objection)
+        self._expect(self._of_view(objection))
 
     def do_expect_resets(self, count: int) -> None:
         def objection() -> str | None:
@@ -369,7 +388,7 @@ class Runner:
                 raise Failure(reason)
             return reason if len(resets) < count else None
 
-        self.wait_until(objection)
+        self._expect(objection)
 
     def do_alias(self, name: str, role: str, service: str | None) -> None:
         if (role in ("owner", "spare")) != bool(service):
@@ -386,7 +405,7 @@ class Runner:
             self.bed.log(f"  {name} is {chosen}")
             return None
 
-        self._wait_for_view(objection)
+        self.wait_until(self._of_view(objection))
 
     def do_check_exit(self, status: int) -> None:
         if self._last.status != status:
@@ -400,6 +419,10 @@ class Runner:
         self.wait_until(lambda: None if pattern.search(self.bed.journal(node))
                         else f"the journal of {node} has no such line")
 
+    def do_check_never(self, node: str, pattern: re.Pattern[str]) -> None:
+        if found := pattern.search(self.bed.journal(node)):
+            raise Failure(f"the journal of {node} has: {found[0]}")
+
     def _mismatch(self, view: View | None, field: str, pattern: re.Pattern[str]) -> str | None:
         value = view.get(*self._resolve(field.split("/"))) if view else None
         if not view or value is None:
@@ -408,10 +431,10 @@ class Runner:
         return None if pattern.fullmatch(text) else f"{view.node} says that it is {text}"
 
     def do_check_status(self, field: str, pattern: re.Pattern[str]) -> None:
-        self.wait_until(lambda: self._mismatch(self.view(), field, pattern))
+        self._expect(lambda: self._mismatch(self.view(), field, pattern))
 
     def do_check_view(self, node: str, field: str, pattern: re.Pattern[str]) -> None:
-        self.wait_until(lambda: self._mismatch(self.observer.view_from(node), field, pattern))
+        self._expect(lambda: self._mismatch(self.observer.view_from(node), field, pattern))
 
     def do_check_reset(self, node: str, cause: str | None) -> None:
         self.wait_until(lambda: f"{node} is still on" if self.bed.is_on(node) else None)

@@ -14,7 +14,7 @@ from .faults import WATCHDOG_QUIRKS
 
 # Verb -> its arguments. Capitals name a kind (see _Parser), `a|b` is a choice and [KIND] is
 # optional. The runner has a method for each: "expect node" is do_expect_node.
-PORTABLE_VERBS = {
+VERBS = {
     "boot": "NODES",
     "crash": "NODES",
     "shutdown": "NODES",
@@ -30,9 +30,9 @@ PORTABLE_VERBS = {
     "expect": "SERVICE SERVICE_STATE [NODE]",
     "expect node": "NODE NODE_STATE",
     "expect resets": "COUNT",
-}
-VERBS = PORTABLE_VERBS | {
+    "stays": "DURATION",
     "on": "NODE COMMAND",
+    "each": "COMMAND",
     "try": "NODE COMMAND",
     "until": "NODE COMMAND",
     "break": "NODE_OR_ALL STORES",
@@ -54,6 +54,7 @@ VERBS = PORTABLE_VERBS | {
     "check exit": "COUNT",
     "check output": "PATTERN",
     "check journal": "NODE PATTERN",
+    "check never": "NODE PATTERN",
     "check status": "FIELD PATTERN",
     "check view": "NODE FIELD PATTERN",
     "check reset": "NODE [CAUSE]",
@@ -67,6 +68,7 @@ _SERVICE_STATES = ("new", "stopped", "started", "request_stop", "migrate", "relo
                    "recovery", "freeze", "error", "ignored", "disconnected")
 _NODE_STATES = ("online", "draining", "frozen", "suspect", "fencing", "fenced", "offline",
                 "disconnected")
+_SIMULATOR_VERBS = ("fail", "die", "vitals", "fitness", "check event")
 _DISK_VERBS = ("disk", "volume")
 _REST_OF_LINE = ("COMMAND", "ARGUMENTS", "PATTERN")
 
@@ -133,10 +135,11 @@ class _Parser:
     def parse(self, text: str) -> tuple[str, list[Any]]:
         words = text.split()
         verb = " ".join(words[:2]) if " ".join(words[:2]) in self._verbs else words[0]
-        if verb == "fail":
-            raise ValueError("`fail` works only in the simulator")
         if verb not in self._verbs:
-            raise _unknown("verb", " ".join(words[:2]) if verb == "check" else verb, self._verbs)
+            verb = " ".join(words[:2]) if verb == "check" else verb
+            if verb in _SIMULATOR_VERBS:
+                raise ValueError(f"`{verb}` works only in the simulator")
+            raise _unknown("verb", verb, self._verbs)
 
         kinds = self._verbs[verb].split()
         skipped = len(verb.split())

@@ -6,7 +6,7 @@ from .cluster import ClusterFile
 from .copies import Copies
 from .duration import parse_duration
 from .errors import BadInput
-from .scenario import PORTABLE_VERBS, VERBS, load_scenario, read_header
+from .scenario import load_scenario, read_header
 
 SCENARIOS = Path(__file__).parents[1] / "scenarios"
 CLUSTER = ClusterFile("""\ufeff[cluster]\r
@@ -89,8 +89,7 @@ class Scenarios(unittest.TestCase):
             header = read_header(path)
             self.assertTrue(header.cluster and header.beds, path)
             if "lab" in header.beds:
-                load_scenario(path, ClusterFile.load(header.cluster),
-                              PORTABLE_VERBS if "sim" in header.beds else VERBS)
+                load_scenario(path, ClusterFile.load(header.cluster))
 
 
 class TwoCopies(unittest.TestCase):

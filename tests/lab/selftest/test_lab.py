@@ -72,6 +72,21 @@ class Checks(LabCase):
             on beta systemd-run --unit plain sleep 100
             """, "two copies of plain")
 
+    def test_addresses_and_mounts_are_copies(self):
+        self.fails("""
+            boot all
+            on alpha mkfs.ext4 -q /dev/mapper/data; mkdir '/run/my held'
+            on alpha mount /dev/mapper/data '/run/my held'
+            crash alpha
+            on beta ip address add 2001:db8::50/64 dev eth1
+            on beta ip address del 2001:db8::50/64 dev eth1
+            check nowhere held
+            check starts held 2
+            boot alpha
+            on beta mkdir '/run/my held'; mount /dev/mapper/data '/run/my held'
+            on alpha ip address add 192.0.2.50/24 dev eth0
+            """, "ran on beta (address=192.0.2.50)", disks="volume /dev/mapper/data 8")
+
     def test_one_copy_after_another_passes(self):
         self.passes("""
             boot all
@@ -85,6 +100,15 @@ class Checks(LabCase):
             end
             check starts plain 10
             """)
+
+    def test_what_does_not_stay_fails_the_run(self):
+        self.fails("""
+            boot alpha
+            expect resets 0
+            stays 200ms
+            on alpha (sleep 1; PROBE watchdog open set=1 sleep=30) &
+            stays 1min
+            """, "stays 1min: the resets are: alpha")
 
     def test_a_failed_command_fails_the_run(self):
         self.fails("boot alpha\non alpha exit 7", "exit status 7")
