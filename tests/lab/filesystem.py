@@ -14,9 +14,10 @@ SOURCE = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("FENCED_BUILD", SOURCE / "build")).absolute()
 
 _UNITS = Path(__file__).with_name("units")
-# Other units may name these, so they must exist. They pull in nothing.
+# Other units may name these, so they must exist. They pull in nothing, and stop at shutdown,
+# which is what orders the units on their two sides.
 _EMPTY_TARGETS = ("local-fs", "local-fs-pre", "remote-fs", "remote-fs-pre", "network",
-                  "network-pre", "network-online", "sockets", "timers", "paths", "shutdown")
+                  "network-pre", "network-online", "sockets", "timers", "paths")
 # Programs and units that the host's systemd would run.
 _HIDDEN = ("/lib/systemd/system-generators", "/lib/systemd/system-environment-generators",
            "/lib/systemd/system-shutdown", "/lib/systemd/system.conf.d",
@@ -55,7 +56,9 @@ def _overlay(folder: Path, host: str) -> Path:
 def _install_units(folder: Path) -> None:
     shutil.copytree(_UNITS, folder)
     for target in _EMPTY_TARGETS:
-        (folder / f"{target}.target").write_text("[Unit]\nDefaultDependencies=no\n")
+        (folder / f"{target}.target").write_text(
+            "[Unit]\nDefaultDependencies=no\nConflicts=shutdown.target\nBefore=shutdown.target\n")
+    (folder / "shutdown.target").write_text("[Unit]\nDefaultDependencies=no\n")
     (folder / "default.target").symlink_to("multi-user.target")
     for action in ("poweroff", "reboot"):
         (folder / f"{action}.target").write_text(
