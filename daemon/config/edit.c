@@ -70,8 +70,8 @@ static void drop_from_rule(struct edit *edit, const char *line, const char *line
         const char *end = start + strlen(item);
         bool goes = strcmp(item, edit->name) == 0;
 
-        if (goes && is_quoted_alone(start, end, line_end)) {
-            start--;
+        if (is_quoted_alone(start, end, line_end)) {
+            start -= goes;
             end++;
         }
         /* An item takes the comma before it along, or else the one after it. */
