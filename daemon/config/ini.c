@@ -69,17 +69,17 @@ static char *find_closing_quote(char *opening)
 
 char *ini_strip_comment(char *value)
 {
-    char *first = skip_blanks(value);
-    char *closing = is_quote(*first) ? find_closing_quote(first) : NULL;
-    char *at = closing ? closing : value;
+    bool may_open_quote = true; /* an apostrophe within a word opens none */
 
-    while (*at) {
+    for (char *at = value; *at;) {
+        char *closing = may_open_quote && is_quote(*at) ? find_closing_quote(at) : NULL;
         char *next = skip_blanks(at);
 
+        may_open_quote = next > at || *at == '=';
         if (next > at && is_comment(*next))
             *at = '\0';
         else
-            at = next > at ? next : at + 1;
+            at = closing ? closing + 1 : MAX(next, at + 1);
     }
     return ini_trim(value);
 }

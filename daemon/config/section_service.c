@@ -197,7 +197,7 @@ static const struct key keys[] = {
      .max = DAY_NS},
     {"on_stop_failure", read_either, FIELD(fence_on_stop_failure),
      .choices = &on_stop_failure_choices},
-    {"cleanup", read_cleanup, FIELD(cleanup), .form = KEY_VERBATIM},
+    {"cleanup", read_cleanup, FIELD(cleanup), .form = KEY_WORDS},
     {"cpus", value_count, FIELD(cpus), .max = MAX_CPUS},
     {"memory", value_size, .offset = FIELD(memory_bytes)},
 };

@@ -28,6 +28,7 @@ static void resources_become_words(void **state)
          "UUID=1-2|/srv/my db|xfs|ro,noatime|"},
         {SERVICE "mount = \"LABEL=db /srv/db ext4\"", "LABEL=db|/srv/db|ext4|"},
         {SERVICE "mount = filer:/x, /srv/x, nfs4,", "filer:/x|/srv/x|nfs4|"},
+        {SERVICE "mount = /dev/a '/srv/a #1' # it's new", "/dev/a|/srv/a #1|auto|"},
         {SERVICE "mount = tmpfs /srv/t", "tmpfs|/srv/t|tmpfs|"},
         {SERVICE "mount = tank/db /srv/db zfs", "tank/db|/srv/db|zfs|"},
         {SERVICE "ocf = heartbeat:Dummy", "heartbeat:Dummy|"},
@@ -127,7 +128,7 @@ static void options_follow_their_resource(void **state)
     struct config *config =
         parse(SERVICE "restart = 2\nstandby = yes\nunit = a\ncritical = yes\n"
                       "address = 192.0.2.5/24\nstandby = no\nrestart = 0\nmonitor_interval = 1s\n"
-                      "command = c\ncleanup = rm #1\n"
+                      "command = c\ncleanup = rm 'a ; b' --c=\"d #e\" \\; # isn't needed\n"
                       "[service b]\naddress = 192.0.2.6/24 eth0 192.0.2.7/24, ::7/64");
     const struct config_resource *at = config->services[0].resources;
     const struct config_service *b = &config->services[1];
@@ -138,7 +139,7 @@ static void options_follow_their_resource(void **state)
     assert_true(at[2].restart == 2 && at[2].standby && !at[2].critical);
     assert_int_equal(at[1].monitor_interval_ns, SECOND_NS);
     assert_int_equal(at[2].monitor_interval_ns, 10 * SECOND_NS);
-    assert_words(config->services[0].cleanup->argv, "rm|#1|");
+    assert_words(config->services[0].cleanup->argv, "rm|a ; b|--c=d #e|;|");
     assert_int_equal(b->resource_count, 3);
     assert_int_equal(b->resources[0].restart, 0);
     assert_words(b->resources[0].argv, "192.0.2.6/24|eth0|");
