@@ -6,6 +6,7 @@
 #include "switches.pml"
 #include "state.pml"
 #include "lease.pml"
+#include "exemption.pml"
 #include "ledger.pml"
 
 /* A store that failed or hung is one that the node does not choose for a while. */
@@ -89,12 +90,12 @@ inline check()
     /* A proof counts from the moment a leader could propose it, which is before any commit. */
     for (i : 0 .. NODES - 1) {
         if
-        :: node[i].role == LEADER && AWAITS_PROOF(node[i].committed) && node[i].wait == 0 ->
+        :: node[i].role == LEADER && WAITING_PROVES(node[i].committed) && node[i].wait == 0 ->
             proven = MAX(proven, ledger[node[i].committed].incarnation[X])
         :: else
         fi
     }
-    running = (alive -> running : 0);
+    running = (alive || exempt -> running : 0);
     two_owners = running && running <= proven;
     assert(!two_owners);
     assert(!forked);
@@ -109,12 +110,15 @@ inline finish_step()
     drop_useless_evidence();
     sort_stores();
     s = 0;
-    pick = 0
+    pick = 0;
+    order = LEAVE_AS_IT_IS;
+    sees = false
 }
 
 proctype Node(byte self)
 {
-    byte s, pick, plan[NODES];
+    byte s, pick, plan[NODES], order;
+    bit sees;
 
 end:
     do
@@ -136,6 +140,7 @@ end:
             d_step { propose_again() }
         :: MAY_EXTEND ->
             choose_plan(); s = 0;
+            choose_order();
             EACH_STORE(WRITABLE);
             d_step { propose_plan() }
         :: EACH_NUMBER(MAY_LEARN);
@@ -144,6 +149,11 @@ end:
         :: EACH_NUMBER(MAY_VOUCH_FOR);
             d_step { vouch_for_x() }
         :: d_step { self == X && MAY_USE_VOUCHES -> renew_by_vouches() }
+
+        :: EACH_NUMBER(MAY_TAKE_UP);
+            d_step { take_up() }
+        :: EACH_NUMBER(MAY_GIVE_UP);
+            d_step { give_up() }
 
         :: d_step {
             lives < LIVES && TIMED ->

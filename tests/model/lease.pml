@@ -23,6 +23,7 @@
 /* The worst case: X arms at once, starts a service, and pets at the last legal instant. */
 inline extend(left)
 {
+    GOAL(LEASE_AFTER_LAPSE, exempt && lapsed);
     earned = left;
     alive = (RULE(PET_WINDOW) -> left : left + 1);
     running = (running -> running : node[X].incarnation);
@@ -137,6 +138,8 @@ inline drop_useless_evidence()
 inline claim_for_x()
 {
     earned = 0;
+    exempt = false;
+    grant = 0;
     proven = (TIMED -> ME.incarnation - 1 : 0);
     for (i : 0 .. (NODES - 1) * LEDGERS - 1) {
         vouches[i] = 0
@@ -166,7 +169,10 @@ inline tick()
     }
     AGE(alive);
     if
-    :: earned == FIRST_USEFUL ->
+    :: earned == FIRST_USEFUL && exempt ->
+        earned = 0;
+        lapsed = REACH == LEASE_AFTER_LAPSE
+    :: earned == FIRST_USEFUL && !exempt ->
         printf("  X's lease ends\n");
         earned = 0;
         ME.phase = ENDED;

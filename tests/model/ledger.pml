@@ -74,8 +74,6 @@ inline hear_of_commit()
     fi
 }
 
-#define DRAFT ledger[proposals + 1]
-
 inline draft(base)
 {
     DRAFT.stamp = STAMP(ME.promised, VERSION(base) + 1);
@@ -83,6 +81,8 @@ inline draft(base)
     DRAFT.roster = ledger[base].roster;
     DRAFT.roster_stamp = ledger[base].roster_stamp;
     DRAFT.x_gone = ledger[base].x_gone;
+    DRAFT.exemption = ledger[base].exemption;
+    DRAFT.grant = ledger[base].grant;
     for (i : 0 .. NODES - 1) {
         DRAFT.incarnation[i] = ledger[base].incarnation[i]
     }
@@ -130,7 +130,7 @@ inline choose_plan()
         if
         :: plan[s] = KEEP
         :: TIMED && LISTS(ME.committed, s) -> plan[s] = EVICT
-        :: s == X && AWAITS_PROOF(ME.committed) && ME.wait == 0 -> plan[s] = PROVE
+        :: s == X && WAITING_PROVES(ME.committed) && ME.wait == 0 -> plan[s] = PROVE
         :: JOINS(s) -> plan[s] = node[s].incarnation
         :: TIMED && UNLISTED(s, node[s].incarnation - 1) -> plan[s] = node[s].incarnation - 1
         fi;
@@ -163,7 +163,7 @@ inline carry_out(n)
 
 inline propose_plan()
 {
-    count = !TIMED;
+    count = !TIMED || order != LEAVE_AS_IT_IS;
     for (i : 0 .. NODES - 1) {
         count = count || plan[i] != KEEP
     }
@@ -174,6 +174,7 @@ inline propose_plan()
         for (j : 0 .. NODES - 1) {
             carry_out(j)
         }
+        decide_exemption();
         accept()
     :: else
     fi
@@ -217,6 +218,7 @@ inline commit()
                               BALLOT(ledger[ME.proposal].roster_stamp) < ME.promised);
     GOAL(PROOF_BY_OUTSIDER, PROVES(ME.proposal) && node[X].phase == ENDED &&
                             !LISTS(ME.proposal, self));
+    GOAL(PROOF_AFTER_EXEMPTION, PROVES(ME.proposal) && node[X].phase == ENDED && returned);
     record_commit(ME.proposal);
     start_proof();
     ME.role = LEADER;

@@ -27,6 +27,7 @@ class Bounds:
     lives: int
     network: int = 1
     reset_after: int = 2
+    grants: int = 0
 
 
 BOUNDS = {
@@ -42,6 +43,10 @@ BOUNDS = {
     "newcomer": Bounds(3, 1, 0b110, 0b10, 2, 3, 0),
     "stores": Bounds(2, 3, 0b11, 0b11, 1, 2, 1),
     "stores-takeover": Bounds(2, 3, 0b11, 0b01, 2, 2, 0, network=0),
+    "exempt": Bounds(2, 1, 0b11, 0b11, 1, 4, 0, grants=2),
+    "exempt-takeover": Bounds(2, 1, 0b11, 0b11, 2, 4, 0, grants=1),
+    "exempt-reboot": Bounds(2, 1, 0b11, 0b11, 2, 3, 1, grants=1),
+    "exempt-trio": Bounds(3, 1, 0b111, 0b10, 1, 3, 0, grants=1),
     "ballots": Bounds(2, 3, 0b11, 0b01, 4, 2, 1, network=0, reset_after=0),
     "ledgers": Bounds(2, 3, 0b11, 0b01, 3, 3, 1, network=0, reset_after=0),
 }
@@ -96,6 +101,15 @@ RULES = {
     # What a node has promised and accepted outlives its reboot.
     "CARRY_PROMISE": ("ballots", "forked"),
     "CARRY_ACCEPTED": ("ballots", "forked"),
+    # A node takes up an exemption only from a committed ledger, and never a second time.
+    "GRANT_IS_COMMITTED": ("exempt-takeover", "two_owners"),
+    "GRANT_IS_TAKEN_ONCE": ("exempt", "two_owners"),
+    # It gives one up only with a lease, and says which.
+    "RETURN_NEEDS_LEASE": ("exempt", "two_owners"),
+    "RETURN_NAMES_GRANT": ("exempt", "two_owners"),
+    # The exemption stays in the ledger until then, and meanwhile waiting proves nothing.
+    "CLOSE_NEEDS_RETURN": ("exempt", "two_owners"),
+    "WAIT_NEEDS_NO_EXEMPTION": ("exempt", "two_owners"),
 }
 
 # With every rule in place, each of these must be able to happen.
@@ -109,6 +123,8 @@ GOALS = {
     "LEASE_BY_TWO_VOUCHES": "trio",
     "LEASE_OF_NEW_INCARNATION": "pair",
     "LEASE_AFTER_EVICTION": "pair",
+    "LEASE_AFTER_LAPSE": "exempt",
+    "PROOF_AFTER_EXEMPTION": "exempt",
 }
 
 

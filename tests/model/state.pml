@@ -6,10 +6,12 @@
  *   BALLOTS        ballots in all, the first leader's included
  *   PROPOSALS      ledgers after the first, recommits included
  *   LIVES          new incarnations, of all nodes together
+ *   GRANTS         exemptions of X
  *   NETWORK        0 leaves out vouches
  *   RESET_AFTER    in ticks; 0 leaves out time, leases and roster changes, to reach more ballots */
 
-#if NODES > 3 || STORES > 3 || BALLOTS > 5 || PROPOSALS > 5 || LIVES > 5 || RESET_AFTER > 5
+#if NODES > 3 || STORES > 3 || BALLOTS > 5 || PROPOSALS > 5 || LIVES > 5 || RESET_AFTER > 5 || \
+    GRANTS > 3 || (LIVES + 1) * GRANTS > 8
 #error "these bounds do not fit the model's fields"
 #endif
 
@@ -36,8 +38,14 @@ typedef Ledger {
     unsigned roster : 3;
     bit committed;
     bit x_gone; /* X is out, and its proof is in */
+    unsigned exemption : 2; /* of X */
+    unsigned grant : 2;
     byte incarnation[NODES]
 }
+
+#define NONE 0
+#define GRANTED 1
+#define REVOKED 2
 
 #define STAMP(ballot, version) ((ballot) * 8 + (version))
 #define BALLOT(l) (ledger[l].stamp / 8)
@@ -47,6 +55,8 @@ typedef Ledger {
 #define LISTS(l, n) (ledger[l].roster >> (n) & 1)
 #define SEVERAL(l) ((ledger[l].roster & (ledger[l].roster - 1)) != 0)
 #define AWAITS_PROOF(l) (ledger[l].incarnation[X] && !LISTS(l, X) && !ledger[l].x_gone)
+#define WAITING_PROVES(l) \
+    (AWAITS_PROOF(l) && (ledger[l].exemption == NONE || !RULE(WAIT_NEEDS_NO_EXEMPTION)))
 
 #define JOINING 0
 #define MEMBER 1
@@ -90,6 +100,7 @@ Member node[NODES];
 Store store[STORES];
 byte ballot_owner[BALLOTS + 1]; /* node + 1 */
 byte proposals, lives;
+#define DRAFT ledger[proposals + 1]
 
 /* Every vouch ever sent, by voucher and roster. X may receive each at any time, or never. */
 byte vouches[(NODES - 1) * LEDGERS];
@@ -97,12 +108,15 @@ byte vouches[(NODES - 1) * LEDGERS];
 
 byte earned; /* the beat that X's lease runs from */
 byte alive;  /* ticks until X's watchdog fires */
+bit exempt;  /* and then it never does */
+byte grant;  /* the latest that this incarnation of X has taken up */
+byte returned; /* a bit for each incarnation and grant that a beat has ever given up */
 
 /* Known to no node. */
 byte running; /* the incarnation of X that may be running services, or 0 */
 byte proven;  /* its latest incarnation with a proof */
 byte newest;  /* the committed ledger with the highest stamp */
-bit two_owners, forked, reached;
+bit two_owners, forked, reached, lapsed;
 
 /* Scratch, never carried from one d_step to the next. */
 hidden byte i, j, k, top, highest, count, best;
