@@ -3,6 +3,7 @@
 import argparse
 import signal
 import sys
+from dataclasses import replace
 
 from ..bed.errors import BedError
 from ..run import Tally, python_jobs, scenario_jobs
@@ -18,7 +19,8 @@ def main() -> int:
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
-    jobs = [job for job in (*python_jobs("vm"), *scenario_jobs("vm", _JOB_TIMEOUT_S))
+    jobs = [replace(job, timeout_s=_JOB_TIMEOUT_S)
+            for job in (*python_jobs("vm"), *scenario_jobs("vm", _JOB_TIMEOUT_S))
             if any(name in job.name for name in options.only)]
     if not jobs:
         parser.error("no test has such a name")

@@ -17,7 +17,8 @@ from ..lab.janitor import PREFIX
 from .image import TREE
 from .vm import Vm
 
-CLUSTER = ClusterFile("[store lun]\n[node alpha]\n[node beta]\n")
+CLUSTER = ClusterFile("[store lun]\n[node alpha]\n[node beta]\n"
+                      "[service held]\naddress = 192.0.2.50/24, 2001:db8::50/64\nmount = tmpfs /mnt")
 DISK = "/dev/disk/by-id/vm-lun"
 
 
@@ -43,6 +44,18 @@ class Checks(unittest.TestCase):
                 check starts web 2
                 on beta true
                 on alpha systemd-run --unit fenced-web-0 --wait sleep 0.3
+                """)
+
+    def test_addresses_and_mounts_are_copies(self):
+        with self.assertRaisesRegex(Failure, r"of held: .* ran on alpha \(address=192.0.2.50\)"):
+            self.play("""boot all
+                on beta ip address add 2001:db8::50/64 dev eth0
+                on beta ip address del 2001:db8::50/64 dev eth0
+                on alpha mount -t tmpfs tmpfs /mnt
+                wait 1s
+                check starts held 2
+                on beta ip address add 192.0.2.50/24 dev eth0
+                wait 1s
                 """)
 
     def test_a_hung_guest_still_holds_its_copy(self):
