@@ -26,8 +26,8 @@ static void warn_of_unknown_events(const struct cluster_file *file)
                 continue;
 
             const char *nearest = event_kind_nearest(*id);
-            fprintf(stderr, "%s:%u: warning: hook %s waits for the unknown event '%s'",
-                    file->name, hook->line, hook->name, *id);
+            fprintf(stderr, "%s:%u: warning: hook %s waits for the unknown event '%s'", file->name,
+                    hook->line, hook->name, *id);
             if (nearest)
                 fprintf(stderr, "; did you mean '%s'?", nearest);
             fputc('\n', stderr);

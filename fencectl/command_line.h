@@ -27,7 +27,7 @@ enum command_verb {
 struct command {
     const char *name, *operands;
     enum command_verb verb;
-    unsigned least, most; /* operands */
+    uint8_t least, most; /* operands */
     unsigned options;
     unsigned timeout_s; /* the default; it takes --timeout if it has one */
     const char *summary, *details;

@@ -60,7 +60,7 @@ static void drop_from_rule(struct edit *edit, const char *line, const char *line
 {
     size_t size_before = edit->out.size;
     const char *copied_before = edit->copied;
-    const char *previous_end = NULL;
+    const char *previous_end = line_end; /* past the first item */
     bool keeps_any = false;
     bool dropped_previous = false;
 
@@ -75,7 +75,7 @@ static void drop_from_rule(struct edit *edit, const char *line, const char *line
             end++;
         }
         /* An item takes the comma before it along, or else the one after it. */
-        if (previous_end && previous_end <= start && (keeps_any ? goes : dropped_previous)) {
+        if (previous_end <= start && (keeps_any ? goes : dropped_previous)) {
             const char *gap_end = start - (!goes && strchr("\"'", start[-1]));
 
             if (gap_end > previous_end && is_plain_gap(previous_end, gap_end))
