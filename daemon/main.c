@@ -6,6 +6,7 @@
 #include "daemon/daemon.h"
 #include "daemon/holder.h"
 #include "daemon/privileges.h"
+#include "daemon/resource/helper/helper.h"
 
 static const char usage[] =
     "Usage: fenced [--hold-watchdog | --version | --help]\n"
@@ -15,6 +16,7 @@ static const char usage[] =
     "It can reset this machine.\n"
     "\n"
     "  --hold-watchdog  only keep the watchdog's descriptor open (fenced-watchdog.service)\n"
+    "  --resource ...   one operation on an address, mount or agent (run by the daemon)\n"
     "\n"
     "SIGTERM stops this node's services and leaves the cluster. SIGUSR2 exits and leaves them\n"
     "running, for a restart; if none follows, the watchdog fires.\n";
@@ -60,6 +62,8 @@ int main(int argc, char **argv)
 
     if (argc == 1)
         return run_daemon();
+    if (strcmp(argv[1], HELPER_OPTION) == 0)
+        return helper_main(argv + 2);
     if (strcmp(option, "--hold-watchdog") == 0)
         return holder_main();
     if (strcmp(option, "--version") == 0) {

@@ -85,7 +85,7 @@ static int start_core(struct daemon *daemon, struct config **config, unsigned se
                       const struct keys *keys, const struct ledger *committed)
 {
     int r = runner_new(daemon->loop,
-                       (struct runner_callbacks){operation_done, resource_changed, daemon},
+                       (struct runner_callbacks){operation_done, resource_changed, daemon, NULL},
                        &daemon->runner);
     if (r < 0)
         return r;

@@ -8,7 +8,8 @@
 #include <time.h>
 
 #include "base/clock.h"
-#include "daemon/resource/runner_parts.h"
+#include "daemon/resource/monitor.h"
+#include "daemon/resource/procedure.h"
 
 #define MAX_CALLS_IN_FLIGHT 16
 #define FIRST_RECONNECT_US UINT64_C(10000)
@@ -24,7 +25,7 @@ uint64_t runner_now_us(void)
     return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
 }
 
-static void schedule_pump(struct runner *runner)
+void runner_wake(struct runner *runner)
 {
     sd_event_source_set_enabled(runner->pump, SD_EVENT_ONESHOT);
 }
@@ -32,7 +33,7 @@ static void schedule_pump(struct runner *runner)
 /* A recovery does not queue behind the probes of every service. */
 static struct task_list *queue_of(struct task *task)
 {
-    return task->kind == OPERATION_PROBE ? &task->runner->probes : &task->runner->urgent;
+    return task->urgent ? &task->runner->urgent : &task->runner->probes;
 }
 
 void runner_cancel(struct task *task)
@@ -42,7 +43,7 @@ void runner_cancel(struct task *task)
     if (task->slot) {
         task->slot = sd_bus_slot_unref(task->slot);
         task->runner->calls_in_flight--;
-        schedule_pump(task->runner);
+        runner_wake(task->runner);
     }
     free(TAKE_PTR(task->job));
     task->call = CALL_NONE;
@@ -57,7 +58,7 @@ void runner_call(struct task *task, enum call call)
     task->call = call;
     task->queued = true;
     TAILQ_INSERT_TAIL(queue_of(task), task, queue);
-    schedule_pump(task->runner);
+    runner_wake(task->runner);
 }
 
 static int compare_paths(const void *a, const void *b)
@@ -85,6 +86,7 @@ static void attach(struct task *task, struct watch *watch)
     task->watch = watch;
     watch->task = task;
     watch->index = task->index;
+    watch->quiet = task->quiet;
     memcpy(watch->service, task->service, sizeof(watch->service));
 }
 
@@ -119,7 +121,8 @@ int runner_watch(struct task *task, const char *unit)
 
 static void tell_change(const struct runner *runner, const struct watch *watch)
 {
-    runner->callbacks.changed(runner->callbacks.context, watch->service, watch->index);
+    if (!watch->quiet)
+        runner->callbacks.changed(runner->callbacks.context, watch->service, watch->index);
 }
 
 static void discard(struct task *task)
@@ -130,33 +133,25 @@ static void discard(struct task *task)
     task_free(task);
 }
 
-/* The detail goes into JSON, and a command line may be cut anywhere. */
-static void keep_printable(char *text)
-{
-    for (; *text != '\0'; text++)
-        if (*text < ' ' || *text > '~')
-            *text = '?';
-}
-
 void runner_finish(struct task *task, enum outcome outcome, const char *format, ...)
 {
     struct runner *runner = task->runner;
     struct watch *moved = task->watch && task->watch->moved ? task->watch : NULL;
-    uint64_t id = task->id;
-    char detail[256];
+    struct procedure *procedure = task->procedure;
+    struct task_result result = task->result;
     va_list arguments;
 
     va_start(arguments, format);
-    vsnprintf(detail, sizeof(detail), format, arguments);
+    vsnprintf(result.detail, sizeof(result.detail), format, arguments);
     va_end(arguments);
-    keep_printable(detail);
+    result.outcome = outcome;
     discard(task);
     /* First, so that an answer that is already out of date is not relied on. */
     if (moved) {
         moved->moved = false;
         tell_change(runner, moved);
     }
-    runner->callbacks.done(runner->callbacks.context, id, outcome, detail);
+    procedure_resume(procedure, &result);
 }
 
 static void lose_connection(struct runner *runner)
@@ -216,6 +211,7 @@ static int on_pump(sd_event_source *source, void *context)
     for (unsigned count = runner->refused_count; count > 0; count--)
         runner->callbacks.done(runner->callbacks.context, runner->refused[--runner->refused_count],
                                OUTCOME_UNKNOWN, "out of memory");
+    procedure_give_turns(runner);
     while (runner->ready && runner->calls_in_flight < MAX_CALLS_IN_FLIGHT) {
         struct task *task = TAILQ_FIRST(&runner->urgent) ?: TAILQ_FIRST(&runner->probes);
 
@@ -286,7 +282,7 @@ static int on_subscribed(sd_bus_message *reply, void *context, sd_bus_error *err
     }
     runner->ready = true;
     runner->reconnect_delay_us = FIRST_RECONNECT_US;
-    schedule_pump(runner);
+    runner_wake(runner);
     /* Signals may have been missed. A unit with a task is about to be inspected anyway. */
     for (struct watch *watch = runner->watches; watch; watch = watch->next)
         if (!watch->task)
@@ -325,23 +321,40 @@ static int on_reconnect(sd_event_source *source, uint64_t now_us, void *context)
     return 0;
 }
 
-static void begin_operation(void *context, const struct operation *operation)
+void runner_refuse(struct runner *runner, uint64_t id)
 {
-    struct runner *runner = context;
-    struct task *task = NULL;
+    if (runner->refused_count < MAX_REFUSED)
+        runner->refused[runner->refused_count++] = id;
+    runner_wake(runner);
+}
 
-    if (task_new(runner, operation, &task) < 0) {
-        if (runner->refused_count < MAX_REFUSED)
-            runner->refused[runner->refused_count++] = operation->id;
-        schedule_pump(runner);
-        return;
-    }
-    TAILQ_INSERT_TAIL(&runner->tasks, task, all);
+void runner_add(struct task *task)
+{
+    struct watch *watch = find_watch(task->runner, task->path);
 
-    struct watch *watch = find_watch(runner, task->path);
+    TAILQ_INSERT_TAIL(&task->runner->tasks, task, all);
     if (watch)
         attach(task, watch);
     task_begin(task);
+}
+
+static void begin_operation(void *context, const struct operation *operation)
+{
+    procedure_begin(context, operation);
+}
+
+/* After an upgrade, that path leads to the new program. */
+static int find_own_program(char path[PATH_MAX])
+{
+    static const char mark[] = " (deleted)";
+    ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - 1);
+
+    if (length < 0)
+        return -errno;
+    path[length] = '\0';
+    if ((size_t)length > strlen(mark) && strcmp(path + length - strlen(mark), mark) == 0)
+        path[(size_t)length - strlen(mark)] = '\0';
+    return 0;
 }
 
 struct resource_driver runner_driver(struct runner *runner)
@@ -363,8 +376,15 @@ int runner_new_with(sd_event *loop, struct runner_callbacks callbacks,
     TAILQ_INIT(&made->tasks);
     TAILQ_INIT(&made->urgent);
     TAILQ_INIT(&made->probes);
+    TAILQ_INIT(&made->procedures);
+    TAILQ_INIT(&made->waiting);
+    made->options.helper = options.helper ?: made->own_program;
 
-    int r = sd_event_add_defer(loop, &made->pump, on_pump, made);
+    int r = options.helper ? 0 : find_own_program(made->own_program);
+    if (r >= 0)
+        r = monitor_new(loop, callbacks, &made->monitor);
+    if (r >= 0)
+        r = sd_event_add_defer(loop, &made->pump, on_pump, made);
     if (r >= 0)
         r = sd_event_add_time(loop, &made->reconnect, CLOCK_MONOTONIC, 0, TIMER_ACCURACY_US,
                               on_reconnect, made);
@@ -403,6 +423,9 @@ void runner_free(struct runner *runner)
         return;
     while (!TAILQ_EMPTY(&runner->tasks))
         discard(TAILQ_FIRST(&runner->tasks));
+    while (!TAILQ_EMPTY(&runner->procedures))
+        procedure_free(TAILQ_FIRST(&runner->procedures));
+    monitor_free(runner->monitor);
     tdestroy(runner->watch_tree, free_watch);
     sd_bus_close_unref(runner->bus);
     sd_event_source_disable_unref(runner->reconnect);

@@ -10,6 +10,8 @@ struct runner_callbacks {
     void (*done)(void *context, uint64_t id, enum outcome outcome, const char *detail);
     void (*changed)(void *context, const char *service, unsigned index);
     void *context;
+    /* May be NULL. It must not begin operations. */
+    void (*fitness)(void *context, const char *service, unsigned index, enum fitness fitness);
 };
 
 struct runner_options {
@@ -17,6 +19,7 @@ struct runner_options {
     const char *cgroup_root; /* where cgroup2 is mounted */
     uint64_t kill_grace_ns;  /* how long killed processes get to vanish */
     bool anchors_units;      /* see shutdown.h */
+    const char *helper;      /* the program that has helper_main(); NULL for this one */
 };
 
 struct runner;

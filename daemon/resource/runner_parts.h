@@ -1,10 +1,13 @@
 #pragma once
 
-/* runner.c keeps the connection, the queue of calls and the watches; task.c decides which calls
- * an operation makes, and what their answers mean. */
+/* procedure.c and steps.c turn an operation into tasks, each on one unit. task.c decides which
+ * calls a task makes, and what their answers mean. runner.c keeps the connection, the queue of
+ * calls and the watches. monitor.c notices the changes that systemd does not signal. */
 
+#include <limits.h>
 #include <sys/queue.h>
 
+#include "daemon/resource/ruling.h"
 #include "daemon/resource/runner.h"
 #include "daemon/resource/unit.h"
 
@@ -29,21 +32,41 @@ struct watch {
     unsigned index;
     enum phase phase;
     struct task *task;
+    bool quiet; /* a helper's: its changes concern only a task */
     bool moved; /* since its task last inspected it */
     struct watch *next;
 };
 
-/* An operation under way. */
+/* How much a task of OPERATION_PROBE wants to know. */
+enum look {
+    LOOK_VERIFY, /* whether it runs */
+    LOOK_GLANCE, /* only its phase */
+    LOOK_AWAIT,  /* its phase, once it is neither starting nor stopping */
+};
+
+struct task_result {
+    enum outcome outcome;
+    char detail[256];
+    bool inspected; /* what follows is known */
+    enum phase phase;
+    bool failed, timed_out, populated, installed;
+    bool waited; /* LOOK_AWAIT found it starting */
+    struct ruling ruling;
+};
+
+/* A probe, start or stop of one unit. */
 struct task {
     struct runner *runner;
+    struct procedure *procedure;
     TAILQ_ENTRY(task) all, queue;
 
-    uint64_t id;
     enum operation_kind kind;
+    enum look look;
+    bool urgent, quiet;
     char service[NAME_SIZE];
     unsigned index;
     char *unit, *path;
-    bool is_command;
+    bool is_transient;
     struct transient transient;
     struct watch *watch;
 
@@ -67,14 +90,17 @@ struct task {
     bool failed, remains_after_exit, stop_command_failed;
     char *cgroup;
     char summary[96];
+    struct task_result result;
 };
 
 TAILQ_HEAD(task_list, task);
+TAILQ_HEAD(procedure_list, procedure);
 
 struct runner {
     sd_event *loop;
     struct runner_callbacks callbacks;
     struct runner_options options;
+    char own_program[PATH_MAX];
 
     sd_bus *bus;
     bool ready;
@@ -90,19 +116,30 @@ struct runner {
 
     void *watch_tree;
     struct watch *watches;
+
+    struct procedure_list procedures;
+    struct procedure_list waiting; /* for their turn to probe with a helper */
+    unsigned turns_taken;
+    struct monitor *monitor;
 };
 
 uint64_t runner_now_us(void);
+/* Has it look at its queues. */
+void runner_wake(struct runner *runner);
+/* Answers an operation that there is no memory for, later. */
+void runner_refuse(struct runner *runner, uint64_t id);
+void runner_add(struct task *task);
 /* Drops whatever the task was waiting for. */
 void runner_cancel(struct task *task);
 void runner_call(struct task *task, enum call call);
 /* The unit's real name may differ from the one that the task was given. */
 int runner_watch(struct task *task, const char *unit);
-/* Answers the operation, and frees the task. */
+/* Frees the task, and resumes its procedure. */
 void runner_finish(struct task *task, enum outcome outcome, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
-int task_new(struct runner *runner, const struct operation *operation, struct task **task);
+/* Completes a task of which the procedure has said what it is to do. */
+int task_init(struct task *task, uint64_t timeout_ns);
 void task_free(struct task *task);
 /* Also after a lost connection: every call may be made twice. */
 void task_begin(struct task *task);

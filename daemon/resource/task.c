@@ -1,4 +1,4 @@
-/* One operation, as a series of calls to systemd. A job's result only says when to look: every
+/* One task, as a series of calls to systemd. A job's result only says when to look: every
  * answer rests on an inspection of the unit. A unit counts as stopped when it is inactive, has no
  * job, and has no cgroup or an empty one. systemd keeps a cgroup for as long as it is populated. */
 
@@ -46,6 +46,7 @@ void task_begin(struct task *task)
 
 void task_give_up(struct task *task, const char *why)
 {
+    task->result = (struct task_result){0};
     runner_finish(task, task->kind == OPERATION_PROBE ? OUTCOME_UNKNOWN : OUTCOME_FAILED, "%s",
                   why);
 }
@@ -77,34 +78,16 @@ static int on_timer(sd_event_source *source, uint64_t when_us, void *context)
     return 0;
 }
 
-int task_new(struct runner *runner, const struct operation *operation, struct task **task)
+int task_init(struct task *task, uint64_t timeout_ns)
 {
-    struct task *made = calloc(1, sizeof(*made));
+    int r = task->unit ? sd_bus_path_encode(SYSTEMD_UNIT_PATH, task->unit, &task->path) : -ENOMEM;
 
-    if (!made)
-        return -ENOMEM;
-    made->runner = runner;
-    made->id = operation->id;
-    made->kind = operation->kind;
-    snprintf(made->service, sizeof(made->service), "%s", operation->service);
-    made->index = operation->index;
-    made->is_command = operation->resource->kind == RESOURCE_COMMAND;
-    made->began_us = runner_now_us();
-    made->deadline_us = made->began_us + operation->timeout_ns / MICROSECOND_NS;
-    made->unit = unit_name_for(operation);
-
-    int r = made->unit ? sd_bus_path_encode(SYSTEMD_UNIT_PATH, made->unit, &made->path) : -ENOMEM;
-    if (r >= 0 && made->is_command && made->kind == OPERATION_START)
-        r = transient_init(&made->transient, operation);
-    if (r >= 0)
-        r = sd_event_add_time(runner->loop, &made->timer, CLOCK_MONOTONIC, made->deadline_us,
-                              TIMER_ACCURACY_US, on_timer, made);
-    if (r < 0) {
-        task_free(made);
+    task->began_us = runner_now_us();
+    task->deadline_us = task->began_us + timeout_ns / MICROSECOND_NS;
+    if (r < 0)
         return r;
-    }
-    *task = made;
-    return 0;
+    return sd_event_add_time(task->runner->loop, &task->timer, CLOCK_MONOTONIC, task->deadline_us,
+                             TIMER_ACCURACY_US, on_timer, task);
 }
 
 void task_free(struct task *task)
@@ -129,8 +112,8 @@ static const char *method_of(const struct task *task)
         [CALL_RESET_FAILED] = "ResetFailedUnit",
     };
 
-    return task->call == CALL_START && task->is_command ? "StartTransientUnit"
-                                                        : methods[task->call];
+    return task->call == CALL_START && task->is_transient ? "StartTransientUnit"
+                                                          : methods[task->call];
 }
 
 int task_compose(const struct task *task, sd_bus_message **message)
@@ -146,13 +129,13 @@ int task_compose(const struct task *task, sd_bus_message **message)
     case CALL_INSPECT: /* every interface, in one consistent answer */
         return sd_bus_message_append(*message, "s", "");
     case CALL_START:
-        if (task->is_command)
+        if (task->is_transient)
             return transient_append(&task->transient, task->unit, *message);
         return sd_bus_message_append(*message, "ss", task->unit, "replace");
     case CALL_STOP: /* at shutdown, a stop would otherwise wait for the daemon's own */
         return sd_bus_message_append(
             *message, "ss", task->unit,
-            task->is_command || task->runner->shutting_down ? "ignore-dependencies" : "replace");
+            task->is_transient || task->runner->shutting_down ? "ignore-dependencies" : "replace");
     case CALL_TERM:
     case CALL_KILL:
         return sd_bus_message_append(*message, "ssi", task->unit, "all",
@@ -227,7 +210,7 @@ static void finish_empty(struct task *task)
         return;
     }
     /* So that it is unloaded, and does not leave the system "degraded". */
-    if (task->is_command && task->failed)
+    if (task->is_transient && task->failed)
         sd_bus_call_method_async(task->runner->bus, NULL, SYSTEMD_NAME, SYSTEMD_PATH,
                                  SYSTEMD_MANAGER, "ResetFailedUnit", NULL, NULL, "s", task->unit);
     runner_finish(task, OUTCOME_STOPPED, "%s", task->failed ? task->summary : "");
@@ -239,6 +222,33 @@ static void verify_empty(struct task *task)
         runner_call(task, CALL_LIST_PROCESSES);
     else
         finish_empty(task);
+}
+
+/* A list of processes can miss one that forks and exits while it is read; the kernel's flag cannot.
+ */
+static bool is_populated(const struct task *task)
+{
+    CLEANUP(freep) char *events = NULL;
+    char path[PATH_MAX];
+    size_t size = 0;
+
+    snprintf(path, sizeof(path), "%s%s/cgroup.events", task->runner->options.cgroup_root,
+             task->cgroup);
+    return task->cgroup[0] != '\0' && file_read(path, 4096, &events, &size) >= 0 &&
+           strstr(events, "populated 1");
+}
+
+static void continue_look(struct task *task)
+{
+    bool settled = task->phase == PHASE_UP || task->phase == PHASE_DOWN;
+
+    if (task->look == LOOK_AWAIT && !settled && !task->expired) {
+        task->result.waited |= task->phase == PHASE_STARTING;
+        task->awaits_change = true;
+        return;
+    }
+    task->result.populated = is_populated(task);
+    runner_finish(task, OUTCOME_UNKNOWN, "it is %s", task->summary);
 }
 
 static void continue_probe(struct task *task)
@@ -281,6 +291,19 @@ static bool stop_command_failed(const struct task *task, const struct unit_state
            (task->kind == OPERATION_STOP && state->failed_stop_us >= task->began_us);
 }
 
+static void note_result(struct task *task, const struct unit_state *state)
+{
+    struct task_result *result = &task->result;
+
+    result->inspected = true;
+    result->phase = task->phase;
+    result->failed = task->failed;
+    result->timed_out =
+        task->phase != PHASE_UP && (task->expired || strcmp(state->result, "timeout") == 0);
+    result->installed = strcmp(state->load, "not-found") != 0 && strcmp(state->load, "masked") != 0;
+    result->ruling = ruling_read(state->status);
+}
+
 static void inspected(struct task *task, sd_bus_message *reply)
 {
     struct unit_state state;
@@ -291,37 +314,26 @@ static void inspected(struct task *task, sd_bus_message *reply)
         return;
     }
     task->phase = unit_phase(&state);
-    if (!task->is_command && task->phase == PHASE_UP)
+    if (!task->is_transient && task->phase == PHASE_UP)
         shutdown_anchor(task->runner, state.id);
     task->failed = strcmp(state.active, "failed") == 0;
     task->remains_after_exit = state.remains_after_exit;
     task->stop_command_failed = stop_command_failed(task, &state);
     unit_describe(&state, task->summary, sizeof(task->summary));
+    note_result(task, &state);
     free(task->cgroup);
     task->cgroup = strdup(state.cgroup);
 
     if (!task->cgroup || runner_watch(task, state.id) < 0)
         task_give_up(task, "out of memory");
+    else if (task->look != LOOK_VERIFY)
+        continue_look(task);
     else if (task->kind == OPERATION_PROBE)
         continue_probe(task);
     else if (task->kind == OPERATION_START)
         continue_start(task);
     else
         continue_stop(task, state.has_job);
-}
-
-/* A list of processes can miss one that forks and exits while it is read; the kernel's flag cannot.
- */
-static bool is_populated(const struct task *task)
-{
-    CLEANUP(freep) char *events = NULL;
-    char path[PATH_MAX];
-    size_t size = 0;
-
-    snprintf(path, sizeof(path), "%s%s/cgroup.events", task->runner->options.cgroup_root,
-             task->cgroup);
-    return task->cgroup[0] != '\0' && file_read(path, 4096, &events, &size) >= 0 &&
-           strstr(events, "populated 1");
 }
 
 static void finish_blocked(struct task *task, uint32_t pid, const char *command)

@@ -64,6 +64,8 @@ static int read_property(sd_bus_message *message, const char *name, struct unit_
         {"SubState", "s", &state->sub},
         {"Result", "s", &state->result},
         {"ControlGroup", "s", &state->cgroup},
+        {"LoadState", "s", &state->load},
+        {"StatusText", "s", &state->status},
         {"ExecMainCode", "i", &state->main_code},
         {"ExecMainStatus", "i", &state->main_status},
     };
@@ -84,7 +86,8 @@ int unit_state_read(sd_bus_message *message, struct unit_state *state)
 {
     int r = sd_bus_message_enter_container(message, 'a', "{sv}");
 
-    *state = (struct unit_state){.id = "", .active = "", .sub = "", .result = "", .cgroup = ""};
+    *state = (struct unit_state){
+        .id = "", .active = "", .sub = "", .result = "", .cgroup = "", .load = "", .status = ""};
     while (r >= 0 && (r = sd_bus_message_enter_container(message, 'e', "sv")) > 0) {
         const char *name = "";
 

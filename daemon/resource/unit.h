@@ -5,6 +5,7 @@
 #include <systemd/sd-bus.h>
 
 #include "daemon/manager/agent.h"
+#include "daemon/resource/words.h"
 
 #define SYSTEMD_NAME "org.freedesktop.systemd1"
 #define SYSTEMD_PATH "/org/freedesktop/systemd1"
@@ -23,7 +24,7 @@ enum phase {
 
 /* The strings are never NULL, and belong to the message that they were read from. */
 struct unit_state {
-    const char *id, *active, *sub, *result, *cgroup;
+    const char *id, *active, *sub, *result, *cgroup, *load, *status;
     bool has_job;
     bool remains_after_exit;
     int main_code, main_status;
@@ -36,18 +37,16 @@ enum phase unit_phase(const struct unit_state *state);
 /* Such as "failed (exit-code, status 1)". */
 void unit_describe(const struct unit_state *state, char *text, size_t size);
 
-/* What a transient unit needs, copied out of an operation. */
 struct transient {
-    char **argv; /* escaped */
-    char *path, *description;
-    char *environment[4];
+    struct words argv, environment;
+    char description[160];
     uint64_t start_timeout_us, stop_timeout_us;
+    bool runs_to_end; /* it is starting until its program exits, and then stays active */
+    bool is_helper;   /* it gives a ruling */
+    bool is_ordered;  /* at shutdown */
+    bool is_quiet;    /* its start and its end are not logged */
 };
 
-/* The unit that stands for the operation's resource, or NULL. */
-char *unit_name_for(const struct operation *operation);
-
-int transient_init(struct transient *transient, const struct operation *operation);
 void transient_clear(struct transient *transient);
 /* Appends the arguments of StartTransientUnit. */
 int transient_append(const struct transient *transient, const char *name, sd_bus_message *message);
