@@ -34,6 +34,44 @@ static enum verdict answer_apply(const struct core *core, const struct manager_i
     return VERDICT_DONE;
 }
 
+static enum verdict answer_remove(const struct core *core, const struct manager_input *input,
+                                  const struct order *order, struct table *change,
+                                  struct error *reason)
+{
+    CLEANUP(stored_config_clear) struct stored_config stored = {0};
+    CLEANUP(request_clear)
+    struct request apply = {.abandon = true, .file_name = "the cluster file without it"};
+
+    if (manager_check_order(core->config, order, reason) < 0)
+        return VERDICT_INVALID;
+    if (stored_config_get(input->ledger, &stored) < 0 ||
+        config_without_service(stored.text, stored.size, order->service, &apply.text, &apply.size) <
+            0)
+        return refuse(reason, "the leader cannot take %s out of the cluster file", order->service);
+    return answer_apply(core, input, &apply, change, reason);
+}
+
+static enum verdict answer_order(const struct core *core, const struct manager_input *input,
+                                 const struct order *order, struct table *change,
+                                 struct error *reason)
+{
+    if (order->kind == ORDER_REMOVE)
+        return answer_remove(core, input, order, change, reason);
+
+    int r = manager_order(input, order, change, reason);
+
+    if (r == -EAGAIN)
+        return VERDICT_LATER;
+    if (r < 0)
+        return r == -EINVAL ? VERDICT_INVALID : VERDICT_REFUSED;
+    if (entry_size(table_size_after(input->ledger, change)) >= core->setup.sizes.ledger) {
+        table_clear(change);
+        return refuse(reason, "the ledger is full");
+    }
+    reason->message[0] = '\0';
+    return VERDICT_DONE;
+}
+
 static enum verdict answer_fence(const struct core *core, const struct member *view,
                                  const struct request *request, struct roster_orders *orders,
                                  struct answer *answer, uint64_t now_ns)
@@ -57,7 +95,7 @@ static enum verdict answer_fence(const struct core *core, const struct member *v
 
 int answer_requests(const struct core *core, const struct member *view,
                     const struct manager_input *input, struct roster_orders *orders,
-                    struct table *change)
+                    struct table *change, bool *planned)
 {
     /* One a commit: each is judged by the ledger that the one before it made. */
     for (unsigned node = 0; node < core->config->node_count; node++) {
@@ -74,13 +112,16 @@ int answer_requests(const struct core *core, const struct member *view,
 
         answer = (struct answer){.boot = core->roster[node].boot, .id = id};
         if (request_get(report, &request) < 0 || request.kind < REQUEST_APPLY ||
-            request.kind > REQUEST_ALREADY_OFF)
+            request.kind > REQUEST_ORDER)
             answer.verdict = refuse(&answer.reason, "the leader, %s, cannot read this request",
                                     core_node_name(core, core->setup.self));
         else if (request.kind == REQUEST_APPLY)
             answer.verdict = answer_apply(core, input, &request, change, &answer.reason);
+        else if (request.kind == REQUEST_ORDER)
+            answer.verdict = answer_order(core, input, &request.order, change, &answer.reason);
         else
             answer.verdict = answer_fence(core, view, &request, orders, &answer, input->now_ns);
+        *planned = change->count > 0;
         return answer_put(change, node, &answer);
     }
     return 0;

@@ -47,6 +47,7 @@ static void see_commit(void *context, const struct table *change)
     const struct ledger *before = &core->replica.applied;
     bool news = core->caught_up;
 
+    core->commits++;
     if (table_get(change, CONFIG_KEY))
         take_config(core, change);
     for (unsigned node = 0; node < core->config->node_count; node++) {
@@ -56,6 +57,7 @@ static void see_commit(void *context, const struct table *change)
             continue;
         if (news)
             narrate_roster(core, node, &core->roster[node], &entry);
+        history_note(&core->history[node], &core->roster[node], &entry, news, core->now_ns);
         core->roster[node] = entry;
     }
     if (news && core->setup.notices.emit)
@@ -85,12 +87,13 @@ int core_new(const struct core_setup *setup, struct config *config, struct core 
         .context = core,
     };
     core->roster = calloc(config->node_count, sizeof(*core->roster));
+    core->history = calloc(config->node_count, sizeof(*core->history));
     core->agent = agent_new(setup->resources, setup->notices);
     core->lead = lead_new(config->node_count);
     core->desk = desk_new();
     core->narrator = narrator_new();
-    if (replica_init(&core->replica, &replica) < 0 || !core->roster || !core->agent ||
-        !core->lead || !core->desk || !core->narrator) {
+    if (replica_init(&core->replica, &replica) < 0 || !core->roster || !core->history ||
+        !core->agent || !core->lead || !core->desk || !core->narrator) {
         core_free(core);
         return -ENOMEM;
     }
@@ -108,6 +111,7 @@ void core_free(struct core *core)
     if (core->agent)
         agent_free(core->agent);
     table_clear(&core->report);
+    free(core->history);
     free(core->roster);
     replica_clear(&core->replica);
     config_free(core->config);
@@ -165,16 +169,22 @@ static int step_agent(struct core *core, const struct core_input *input, struct 
         .config = core->config,
         .config_generation = core->config_generation,
         .ledger = &core->replica.applied.table,
+        .ledger_version = core->commits,
         .self = core->setup.self,
         .incarnation = incarnation,
+        .leased = incarnation && member_leased(view, input->now_ns),
         /* Armed first and leased after, so a stall from here on ends in a reset. */
         .protected = core->arm_request && view->armed_for == core->arm_request &&
                      member_leased(view, input->now_ns),
         .leaving = input->leave || core->evacuating,
+        .exposed = core->evacuating,
         .orphaned = orphaned(view),
+        .departure = input->departure,
+        .vitals = input->vitals,
     };
     int r = may_act(core, view) ? agent_step(core->agent, &told, &core->report, &said) : 0;
 
+    core->report_changed |= said.reported;
     if (!said.wants_arming || core->arm_incarnation != incarnation)
         core->arm_request = 0;
     if (said.wants_arming && incarnation && !core->arm_request) {
@@ -206,8 +216,13 @@ static bool has_left(struct core *core, const struct core_input *input, bool lea
 
 static int publish_report(struct core *core, const struct core_input *input)
 {
+    if (!core->report_changed && core->report_incarnation == input->view->life.incarnation)
+        return 0;
+
     int r = replica_report(&core->replica, input->view, &core->report, input->now_ns);
 
+    core->report_changed = false;
+    core->report_incarnation = input->view->life.incarnation;
     if (r == -ENOSPC && !core->report_too_large)
         notice_emit(&core->setup.notices, (struct notice){.id = "report-too-large", LOG_ERR},
                     "This node's report has outgrown its bank of %zu KiB, so the leader hears "
@@ -238,6 +253,7 @@ int core_step(struct core *core, const struct core_input *input, struct core_out
         /* The brief is also the member's sign that this side is alive. */
         .wake_ns = now_ns + (input->leave ? view->setup.interval_ns : view->setup.timeout_ns / 3),
     };
+    core->now_ns = now_ns;
     narrate_view(core, view, now_ns);
     check_exposure(core, input);
 

@@ -57,6 +57,12 @@ struct core_output {
     bool left; /* the clean leave is over, and the daemon may exit */
 };
 
+struct node_history {
+    uint64_t since_ns; /* when its standing or incarnation last changed */
+    uint64_t exits_ns[4];
+    unsigned exit_count;
+};
+
 struct core {
     struct core_setup setup;
     struct config *config;
@@ -65,10 +71,14 @@ struct core {
     struct replica replica;
     bool caught_up;              /* once; the changes read before that are history, not news */
     struct roster_entry *roster; /* by node, as in the applied ledger */
+    struct node_history *history;
+    uint64_t commits; /* applied so far */
+    uint64_t now_ns;  /* of the latest step */
 
     struct agent *agent;
     struct table report;
-    bool report_too_large;
+    bool report_changed, report_too_large;
+    uint64_t report_incarnation; /* under which it was last published */
     uint64_t arm_request, last_arm_request, arm_incarnation;
     uint64_t exposed_ns; /* since when the watchdog has been weaker than declared, or 0 */
     bool evacuating;

@@ -58,14 +58,44 @@ bool core_barred(const struct member *view)
            !member_may_propose(view, &view->highest);
 }
 
+/* Out of touch, and it may well be running what needs no proof. */
+static bool is_disconnected(const struct core *core, const struct member *view, unsigned node)
+{
+    if (member_newest_beat(view, node)->flags & BEAT_ARMED)
+        return false;
+    for (size_t i = 0; i < core->config->service_count; i++) {
+        const struct config_service *service = &core->config->services[i];
+        struct service_status status;
+
+        if (!service->needs_no_proof)
+            continue;
+        manager_service_status(core->config, &core->replica.applied.table, service, &status);
+        if (status.origin == (int)node)
+            return true;
+    }
+    return false;
+}
+
+static const char *member_state(const struct core *core, unsigned node)
+{
+    struct modes modes;
+
+    modes_get(&core->replica.applied.table, &modes);
+    if (nodeset_has(&modes.frozen, node))
+        return "frozen";
+    return nodeset_has(&modes.drained, node) ? "draining" : "online";
+}
+
 const char *core_node_state(const struct core *core, const struct member *view, unsigned node)
 {
     const struct roster_entry *entry = &core->roster[node];
     bool own_past = node == core->setup.self && view->life.phase != PHASE_MEMBER;
 
+    if (entry->standing != STANDING_MEMBER && is_disconnected(core, view, node))
+        return "disconnected";
     switch (entry->standing) {
     case STANDING_MEMBER:
-        return own_past || nodeset_has(&view->suspect, node) ? "suspect" : "online";
+        return own_past || nodeset_has(&view->suspect, node) ? "suspect" : member_state(core, node);
     case STANDING_NONE:
         return "offline";
     case STANDING_GONE:

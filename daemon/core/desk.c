@@ -17,6 +17,7 @@ struct ticket {
     struct request request;
     enum stage stage;
     struct error progress; /* as last told */
+    uint64_t judged;       /* the count of commits at which its outcome was last looked for */
 };
 
 struct desk {
@@ -84,6 +85,8 @@ int core_request(struct core *core, struct request *request, uint64_t now_ns, ui
 
     int r = taken.kind == REQUEST_APPLY ? check_apply(core, &taken, error) : 0;
 
+    if (taken.kind == REQUEST_ORDER && core->config_generation)
+        r = manager_check_order(core->config, &taken.order, error);
     if (r < 0)
         return r;
     if (taken.kind != REQUEST_APPLY && taken.node >= core->config->node_count)
@@ -103,13 +106,19 @@ int core_request(struct core *core, struct request *request, uint64_t now_ns, ui
     return 0;
 }
 
+static void stop_asking(struct core *core)
+{
+    request_remove(&core->report);
+    core->report_changed = true;
+}
+
 void core_withdraw(struct core *core, uint64_t id)
 {
     for (unsigned i = 0; i < core->desk->count; i++) {
         if (core->desk->tickets[i]->id != id)
             continue;
         if (core->desk->tickets[i]->stage == STAGE_ASKED)
-            request_remove(&core->report);
+            stop_asking(core);
         drop(core->desk, i);
         return;
     }
@@ -188,6 +197,15 @@ static void declare(struct core *core, struct ticket *ticket, const struct core_
          core_node_name(core, ticket->request.node), names.message);
 }
 
+static bool awaits_fence(const struct core *core, const struct order *order)
+{
+    struct nodeset evicted = {0};
+
+    for (unsigned node = 0; node < core->config->node_count; node++)
+        nodeset_put(&evicted, node, core->roster[node].standing == STANDING_EVICTED);
+    return manager_order_waits(core->config, &core->replica.applied.table, &evicted, order);
+}
+
 static int ask(struct core *core, struct ticket *ticket, const struct core_input *input)
 {
     if (ticket->request.kind == REQUEST_ALREADY_OFF && core_barred(input->view)) {
@@ -198,8 +216,14 @@ static int ask(struct core *core, struct ticket *ticket, const struct core_input
         TELL(core, ticket, REPLY_PROGRESS, "waiting for this node to become a member");
         return 0;
     }
+    /* Here, not at the leader, so that it does not block the word that may end the fence. */
+    if (ticket->request.kind == REQUEST_ORDER && awaits_fence(core, &ticket->request.order)) {
+        TELL(core, ticket, REPLY_PROGRESS, "waiting for a fence in progress");
+        return 0;
+    }
     if (request_id_in(&core->report))
         return 0;
+    core->report_changed = true;
     ticket->stage = STAGE_ASKED;
     ticket->request.id = next_id(core->desk, input->now_ns);
     return request_put(&core->report, &ticket->request);
@@ -215,49 +239,33 @@ static void await_answer(struct core *core, struct ticket *ticket, const struct 
             TELL(core, ticket, REPLY_PROGRESS, "waiting for a leader");
         return;
     }
-    request_remove(&core->report);
-    ticket->stage = STAGE_ANSWERED;
+    stop_asking(core);
+    ticket->stage = answer.verdict == VERDICT_LATER ? STAGE_QUEUED : STAGE_ANSWERED;
     ticket->request.incarnation = answer.incarnation;
-    if (answer.verdict != VERDICT_DONE)
+    if (answer.verdict != VERDICT_DONE && answer.verdict != VERDICT_LATER)
         tell(core, ticket, answer.verdict == VERDICT_INVALID ? REPLY_INVALID : REPLY_REFUSED,
              &answer.reason);
 }
 
-static void await_proof(const struct core *core, struct ticket *ticket)
+static void await_outcome(const struct core *core, struct ticket *ticket, const struct member *view)
 {
-    const struct roster_entry *entry = &core->roster[ticket->request.node];
-    const char *name = core_node_name(core, ticket->request.node);
+    const struct request *request = &ticket->request;
+    bool watchdogs = request->kind == REQUEST_ORDER && request->order.kind >= ORDER_FREEZE_NODE;
+    enum reply_kind kind;
+    struct error text;
 
-    if (entry->standing == STANDING_NONE)
-        TELL(core, ticket, REPLY_DONE, "%s has never been a member, and runs nothing", name);
-    else if (entry->standing == STANDING_GONE || entry->incarnation > ticket->request.incarnation)
-        TELL(core, ticket, REPLY_DONE, "%s is fenced: %s", name, proof_text(entry->proof));
-    else if (entry->standing == STANDING_EVICTED)
-        TELL(core, ticket, REPLY_PROGRESS,
-             "%s is evicted; waiting up to %s for proof that it is dead", name,
-             duration_format(timing_proof_wait_ns(&entry->timing)).text);
-}
-
-static void await_services(const struct core *core, struct ticket *ticket)
-{
-    const struct config *config = core->config;
-    struct error trouble = {0};
-
-    for (size_t i = 0; i < config->service_count; i++) {
-        const char *name = config->services[i].name;
-        struct service_status status;
-
-        manager_service_status(config, &core->replica.applied.table, &config->services[i], &status);
-        if (!status.settled) {
-            TELL(core, ticket, REPLY_PROGRESS, "applied; waiting for service %s (%s)", name,
-                 status.state);
-            return;
-        }
-        if (status.reason[0] && status.target == TARGET_STARTED && !status.running &&
-            !trouble.message[0])
-            error_write(&trouble, ", but service %s is not running: %s", name, status.reason);
-    }
-    TELL(core, ticket, REPLY_DONE, "applied%s", trouble.message);
+    if (ticket->judged == core->commits && !watchdogs)
+        return;
+    ticket->judged = core->commits;
+    if (request->kind == REQUEST_APPLY)
+        kind = outcome_of_apply(core, &text);
+    else if (request->kind == REQUEST_ORDER)
+        kind = outcome_of_order(core, &request->order, &text);
+    else
+        kind = outcome_of_fence(core, request, &text);
+    if (watchdogs && kind == REPLY_DONE)
+        kind = outcome_for_watchdogs(core, view, &request->order, &text);
+    tell(core, ticket, kind, &text);
 }
 
 static int advance(struct core *core, struct ticket *ticket, const struct core_input *input)
@@ -270,10 +278,8 @@ static int advance(struct core *core, struct ticket *ticket, const struct core_i
         r = ask(core, ticket, input);
     if (ticket->stage == STAGE_ASKED)
         await_answer(core, ticket, input->view);
-    if (ticket->stage == STAGE_ANSWERED && ticket->request.kind == REQUEST_APPLY)
-        await_services(core, ticket);
-    else if (ticket->stage == STAGE_ANSWERED)
-        await_proof(core, ticket);
+    if (ticket->stage == STAGE_ANSWERED)
+        await_outcome(core, ticket, input->view);
     return r;
 }
 

@@ -15,6 +15,8 @@ struct lead {
     struct stamp planned;
     uint64_t reports_changed, wake_ns;
     struct nodeset suspect, has_watchdog;
+    struct nodeset fence; /* and whom it wanted fenced, in that ledger */
+    uint64_t next_unasked_ns;
 };
 
 struct lead *lead_new(unsigned node_count)
@@ -50,27 +52,62 @@ static enum presence presence_of(const struct roster_entry *entry)
                                                                                 : PRESENCE_EVICTED;
 }
 
+struct manager_node lead_describe_node(const struct core *core, const struct member *view,
+                                       unsigned node, const struct roster_entry *entry)
+{
+    const struct node_history *history = &core->history[node];
+
+    return (struct manager_node){
+        .presence = presence_of(entry),
+        .incarnation = entry->incarnation,
+        .suspect = nodeset_has(&view->suspect, node),
+        .has_watchdog = member_newest_beat(view, node)->flags & BEAT_HAS_WATCHDOG,
+        .report = replica_report_of(&core->replica, node, entry->incarnation),
+        .accounted_for = nodeset_has(&core->lead->admitted, node) ||
+                         (entry->standing == STANDING_GONE && entry->proof == PROOF_OPERATOR),
+        .left_cleanly = entry->cause == CAUSE_LEAVE,
+        .put_down = entry->cause == CAUSE_ORDER || entry->proof == PROOF_OPERATOR,
+        .since_ns = roster_moved(&core->roster[node], entry) ? core->now_ns : history->since_ns,
+        .recent_exits = history_recent_exits(history, core->now_ns),
+    };
+}
+
+struct manager_input lead_input(const struct core *core, const struct manager_node *nodes)
+{
+    return (struct manager_input){
+        .now_ns = core->now_ns,
+        .config = core->config,
+        .config_generation = core->config_generation,
+        .ledger = &core->replica.applied.table,
+        .version = core->replica.applied.head.stamp.version + 1,
+        .nodes = nodes,
+        .cold_start_ns = core->lead->cold_start_ns,
+        .next_unasked_ns = core->lead->next_unasked_ns,
+    };
+}
+
 static struct nodeset describe_nodes(const struct core *core, const struct member *view)
 {
     struct lead *lead = core->lead;
     struct nodeset has_watchdog = {0};
 
     for (unsigned node = 0; node < core->config->node_count; node++) {
-        const struct roster_entry *entry = &lead->entries[node];
-
-        lead->nodes[node] = (struct manager_node){
-            .presence = presence_of(entry),
-            .incarnation = entry->incarnation,
-            .suspect = nodeset_has(&view->suspect, node),
-            .has_watchdog = member_newest_beat(view, node)->flags & BEAT_HAS_WATCHDOG,
-            .report = replica_report_of(&core->replica, node, entry->incarnation),
-            .accounted_for = nodeset_has(&lead->admitted, node) ||
-                             (entry->standing == STANDING_GONE && entry->proof == PROOF_OPERATOR),
-            .left_cleanly = entry->cause == CAUSE_LEAVE,
-        };
+        lead->nodes[node] = lead_describe_node(core, view, node, &lead->entries[node]);
         nodeset_put(&has_watchdog, node, lead->nodes[node].has_watchdog);
     }
     return has_watchdog;
+}
+
+static struct nodeset exempt_nodes(const struct core *core, const struct table *change)
+{
+    struct nodeset exempt = {0};
+    struct modes modes;
+
+    if (!modes_get(change, &modes))
+        modes_get(&core->replica.applied.table, &modes);
+    for (unsigned node = 0; node < core->config->node_count; node++)
+        nodeset_put(&exempt, node, modes_pause(&modes, node));
+    return exempt;
 }
 
 /* A leader that has to admit itself, and sees no member alive, is the first node up. */
@@ -129,6 +166,8 @@ static int plan_services(struct core *core, const struct member *view,
     lead->planned = core->replica.applied.head.stamp;
     lead->reports_changed = core->replica.reports_changed;
     lead->wake_ns = planned.wake_ns;
+    lead->fence = planned.fence;
+    lead->next_unasked_ns = planned.next_unasked_ns;
     lead->suspect = view->suspect;
     lead->has_watchdog = has_watchdog;
     return r;
@@ -170,27 +209,26 @@ int lead_step(struct core *core, const struct core_input *input, struct core_out
     describe_nodes(core, view);
     if (stamp_equal(output->brief.declared_under, head->roster_stamp))
         orders.already_off = output->brief.declared_off;
+    if (stamp_equal(lead->planned, head->stamp))
+        orders.fence = lead->fence;
+    lead->fence = (struct nodeset){0};
 
-    struct manager_input state = {
-        .now_ns = input->now_ns,
-        .config = core->config,
-        .config_generation = core->config_generation,
-        .ledger = &core->replica.applied.table,
-        .version = head->stamp.version + 1,
-        .nodes = lead->nodes,
-        .cold_start_ns = lead->cold_start_ns,
-    };
-    int r = manages ? answer_requests(core, view, &state, &orders, &rest) : 0;
+    struct manager_input state = lead_input(core, lead->nodes);
+    bool planned = false;
+    int r = manages ? answer_requests(core, view, &state, &orders, &rest, &planned) : 0;
+
+    orders.exempt = exempt_nodes(core, &rest);
     if (r >= 0)
         r = plan_roster(core, input, &orders, &plan, &roster);
     if (r < 0)
         return r;
-    /* A new cluster file is planned for in the next pass, once it is the one in force. */
-    if (manages && !table_get(&rest, CONFIG_KEY))
+    /* After an order or a new cluster file, the rest is planned once that is in force. */
+    if (manages && !planned)
         r = plan_services(core, view, &state, roster.count > 0, &rest);
     if (r < 0)
         return r;
-    output->wake_ns = MIN(output->wake_ns, plan.wake_ns);
+    output->wake_ns =
+        MIN(output->wake_ns, nodeset_empty(&lead->fence) ? plan.wake_ns : input->now_ns);
     if (lead->wake_ns > input->now_ns)
         output->wake_ns = MIN(output->wake_ns, lead->wake_ns);
     return propose(core, &plan, &roster, &rest);

@@ -1,5 +1,6 @@
 core_sources = files(
-  'answer.c', 'core.c', 'describe.c', 'desk.c', 'lead.c', 'narrate.c', 'records.c', 'status.c',
+  'answer.c', 'core.c', 'describe.c', 'desk.c', 'history.c', 'lead.c', 'narrate.c', 'outcome.c',
+  'preview.c', 'records.c', 'status.c', 'why.c',
 )
 core_needs = [config, jansson, manager, protocol, zstd]
 

@@ -26,6 +26,19 @@ struct narrator *narrator_new(void)
                 (struct notice){.id = (notice_id), .priority = (level), .node = (node_name)}, \
                 __VA_ARGS__)
 
+static void narrate_ordered_eviction(const struct core *core, unsigned node)
+{
+    const char *name = core_node_name(core, node);
+    struct error reason;
+
+    if (manager_fence_reason(core->config, &core->replica.applied.table, node, &reason))
+        SAY(core, "node-evicted", LOG_WARNING, name, "Node %s is evicted for %s", name,
+            reason.message);
+    else
+        SAY(core, "node-evicted", LOG_WARNING, name, "Node %s is evicted on an operator's order",
+            name);
+}
+
 void narrate_roster(const struct core *core, unsigned node, const struct roster_entry *before,
                     const struct roster_entry *after)
 {
@@ -37,8 +50,7 @@ void narrate_roster(const struct core *core, unsigned node, const struct roster_
     if (after->standing == before->standing && after->incarnation == before->incarnation)
         return; /* only its exemption has changed */
     if (after->standing == STANDING_EVICTED && after->cause == CAUSE_ORDER)
-        SAY(core, "node-evicted", LOG_WARNING, name, "Node %s is evicted on an operator's order",
-            name);
+        narrate_ordered_eviction(core, node);
     else if (after->standing == STANDING_EVICTED)
         SAY(core, "node-evicted", LOG_WARNING, name,
             "Node %s is evicted: %s heard nothing of it for %s, on the stores or the network", name,

@@ -12,7 +12,7 @@
 
 /* What the ledger grows to, beyond the cluster file and the roster. */
 #define ROOM_PER_NODE 64
-#define ROOM_PER_SERVICE 160
+#define ROOM_PER_SERVICE 192
 #define ROOM_SPARE 4096
 
 enum packing {
@@ -138,6 +138,26 @@ void request_clear(struct request *request)
     *request = (struct request){0};
 }
 
+static void write_order(struct writer *out, const struct order *order)
+{
+    write_u8(out, (uint8_t)order->kind);
+    write_string(out, order->service);
+    write_string(out, order->node);
+    write_u32(out, order->instances);
+    write_u64(out, order->has_timeout ? order->timeout_ns : NEVER);
+}
+
+static int read_order(struct reader *in, struct order *order)
+{
+    order->kind = read_u8(in);
+    read_string(in, order->service, sizeof(order->service));
+    read_string(in, order->node, sizeof(order->node));
+    order->instances = read_u32(in);
+    order->timeout_ns = read_u64(in);
+    order->has_timeout = order->timeout_ns != NEVER;
+    return in->failed ? -EBADMSG : 0;
+}
+
 int request_put(struct table *report, const struct request *request)
 {
     CLEANUP(writer_clear) struct writer out = {0};
@@ -149,6 +169,8 @@ int request_put(struct table *report, const struct request *request)
     write_u8(&out, request->abandon);
     write_string(&out, request->file_name);
     write_text(&out, request->text, request->size);
+    if (request->kind == REQUEST_ORDER)
+        write_order(&out, &request->order);
     return table_put_written(report, REQUEST_KEY, &out);
 }
 
@@ -176,7 +198,10 @@ int request_get(const struct table *report, struct request *request)
     request->incarnation = read_u64(&in);
     request->abandon = read_u8(&in);
     read_string(&in, request->file_name, sizeof(request->file_name));
-    return read_text(&in, &request->text, &request->size);
+
+    int r = read_text(&in, &request->text, &request->size);
+
+    return r == 0 && request->kind == REQUEST_ORDER ? read_order(&in, &request->order) : r;
 }
 
 void answer_get(const struct table *ledger, unsigned node, struct answer *answer)

@@ -44,6 +44,7 @@ enum verdict {
     VERDICT_DONE,
     VERDICT_REFUSED,
     VERDICT_INVALID,
+    VERDICT_LATER, /* ask again, once no fence is in progress */
 };
 
 /* A node has one in its report at a time. Ids rise within a boot. */

@@ -49,8 +49,8 @@ static json_t *stores_reached(const struct core *core, const struct beat *beat)
     return names;
 }
 
-static json_t *node_status(const struct core *core, const struct member *view, unsigned node,
-                           uint64_t now_ns)
+json_t *status_of_node(const struct core *core, const struct member *view, unsigned node,
+                       uint64_t now_ns)
 {
     const struct roster_entry *entry = &core->roster[node];
     const struct beat *beat = member_newest_beat(view, node);
@@ -58,7 +58,11 @@ static json_t *node_status(const struct core *core, const struct member *view, u
     json_t *status =
         json_pack("{ss sI so}", "state", core_node_state(core, view, node), "incarnation",
                   (json_int_t)entry->incarnation, "links", links_of(core, view, node));
+    struct modes modes;
 
+    modes_get(&core->replica.applied.table, &modes);
+    json_object_set_new(status, "drained", json_boolean(nodeset_has(&modes.drained, node)));
+    json_object_set_new(status, "frozen", json_boolean(nodeset_has(&modes.frozen, node)));
     if (entry->cause != CAUSE_NONE)
         json_object_set_new(status, "last_exit",
                             json_pack("{ss ss ss}", "cause", cause_name(entry->cause), "proof",
@@ -100,15 +104,40 @@ static json_t *store_status(const struct core *core, const struct member *view, 
     return status;
 }
 
-static json_t *service_json(const struct core *core, const struct config_service *service)
+json_t *status_of_service(const struct core *core, const struct config_service *service,
+                          const struct service_status *status)
 {
-    struct service_status status;
-
-    manager_service_status(core->config, &core->replica.applied.table, service, &status);
     return json_pack(
-        "{ss ss ss? sb sI so}", "state", status.state, "target", target_name(status.target), "node",
-        status.node < 0 ? NULL : core_node_name(core, (unsigned)status.node), "running",
-        status.running, "token", (json_int_t)status.token, "reason", status_text(status.reason));
+        "{ss ss ss? sb sI so sb ss? ss?}", "state", status->state, "target",
+        target_name(status->target), "node", core_node_name_or_null(core, status->node), "running",
+        status->running, "token", (json_int_t)status->token, "reason", status_text(status->reason),
+        "frozen", status->frozen, "destination", core_node_name_or_null(core, status->destination),
+        "family", service->family ? service->family->name : NULL);
+}
+
+json_t *status_of_family(const struct core *core, const struct config_family *family)
+{
+    struct family_status status =
+        manager_family_status(core->config, &core->replica.applied.table, NULL, family);
+
+    return json_pack("{si si si si sb}", "instances", (int)status.instances, "running",
+                     (int)status.running, "min_instances", (int)family->min_instances,
+                     "max_instances", (int)family->max_instances, "degraded", status.degraded);
+}
+
+static json_t *services_status(const struct core *core)
+{
+    json_t *services = json_object();
+
+    for (size_t i = 0; i < core->config->service_count; i++) {
+        const struct config_service *service = &core->config->services[i];
+        struct service_status status;
+
+        manager_service_status(core->config, &core->replica.applied.table, service, &status);
+        if (!status.spare)
+            json_object_set_new(services, service->name, status_of_service(core, service, &status));
+    }
+    return services;
 }
 
 static json_t *lease_status(const struct member *view, uint64_t now_ns)
@@ -126,23 +155,26 @@ json_t *core_status(const struct core *core, const struct member *view, uint64_t
     const struct config *config = core->config;
     json_t *nodes = json_object();
     json_t *stores = json_object();
-    json_t *services = json_object();
+    json_t *families = json_object();
     struct error summary;
+    struct modes modes;
 
     for (unsigned i = 0; i < config->node_count; i++)
-        json_object_set_new(nodes, config->nodes[i].name, node_status(core, view, i, now_ns));
+        json_object_set_new(nodes, config->nodes[i].name, status_of_node(core, view, i, now_ns));
     for (unsigned i = 0; i < config->store_count; i++)
         json_object_set_new(stores, config->stores[i].name, store_status(core, view, i, now_ns));
-    for (size_t i = 0; i < config->service_count; i++)
-        json_object_set_new(services, config->services[i].name,
-                            service_json(core, &config->services[i]));
+    for (size_t i = 0; i < config->family_count; i++)
+        json_object_set_new(families, config->families[i].name,
+                            status_of_family(core, &config->families[i]));
+    modes_get(&core->replica.applied.table, &modes);
     core_summary(core, view, now_ns, &summary);
 
-    return json_pack("{ss ss ss? sb so ss so so so so so}", "cluster", config->name, "node",
+    return json_pack("{ss ss ss? sb so ss so so so so so so sb}", "cluster", config->name, "node",
                      core_node_name(core, core->setup.self), "leader",
                      view->leader < 0 ? NULL : core_node_name(core, (unsigned)view->leader),
                      "quorum", member_leased(view, now_ns), "summary", status_text(summary.message),
                      "phase", phase_name(view->life.phase), "timeout_s",
                      status_seconds(config->timeout_ns), "lease", lease_status(view, now_ns),
-                     "nodes", nodes, "stores", stores, "services", services);
+                     "nodes", nodes, "stores", stores, "services", services_status(core),
+                     "families", families, "disarmed", modes.disarmed);
 }

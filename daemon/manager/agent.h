@@ -78,17 +78,24 @@ struct agent_input {
     const struct config *config; /* the one in that ledger */
     uint64_t config_generation;
     const struct table *ledger; /* committed, and no older than any that this node acted on */
+    uint64_t ledger_version;    /* it changes whenever the ledger does */
     unsigned self;
     uint64_t incarnation; /* ours while it is a member; otherwise 0 */
-    bool protected; /* armed at the agent's request, and leased: only now may anything start */
+    bool leased;          /* enough to start what needs no proof */
+    bool protected; /* armed at the agent's request, and leased: only now may the rest start */
     bool leaving;   /* stop everything, and start nothing more */
+    bool exposed;   /* with leaving: the watchdog is lost, so nothing is waited for */
     bool orphaned;  /* an earlier incarnation of this boot may have left things running: stop all */
+    enum departure departure; /* with leaving */
+    struct vitals vitals;
 };
 
 /* Disarm only when it is idle and does not want arming. Both hold even if the step fails. */
 struct agent_output {
     bool wants_arming; /* it runs something for the cluster, or is about to */
-    bool idle;         /* verified: no resource runs for the cluster, and none is starting */
+    /* Verified: nothing that needs proof runs or is starting; when leaving, nothing at all. */
+    bool idle;
+    bool reported; /* the report may have changed */
     uint64_t wake_ns;
 };
 
@@ -98,7 +105,8 @@ struct agent *agent_new(struct resource_driver driver, struct notice_sink sink);
 void agent_free(struct agent *agent);
 
 /* Begins operations, and keeps the keys "service/..." and "agent/..." of report up to date.
- * Call it after anything in input has changed, after the two calls below, and at wake_ns. */
+ * Call it after anything in input has changed, after the calls below, and at wake_ns. With no news
+ * it costs nothing per service. */
 int agent_step(struct agent *agent, const struct agent_input *input, struct table *report,
                struct agent_output *output);
 

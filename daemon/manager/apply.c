@@ -11,42 +11,52 @@
 
 static bool same_resources(const struct config_service *a, const struct config_service *b)
 {
-    if (a->resource_count != b->resource_count)
+    if (a->resource_count != b->resource_count || a->needs_no_proof != b->needs_no_proof)
         return false;
     for (size_t i = 0; i < a->resource_count; i++)
         if (a->resources[i].kind != b->resources[i].kind ||
+            a->resources[i].standby != b->resources[i].standby ||
             strcmp(a->resources[i].text, b->resources[i].text) != 0)
             return false;
     return true;
 }
 
-/* Where it may be running for the cluster, or NULL. */
-static const char *whereabouts(const struct manager_input *input,
-                               const struct config_service *service)
+static bool has_standby(const struct config_service *service)
 {
-    struct service_key key = service_key(service->name);
-    struct service_record record;
-    struct service_report copy;
-
-    if (!record_load(table_get(input->ledger, key.text), input->config, service, &record))
-        return "some node";
-    if (record.state == SERVICE_IGNORED)
-        return NULL;
-
-    int node = record.incarnation != 0 ? record.node : find_copy(input, &key, &copy);
-
-    if (node != NO_NODE)
-        return input->config->nodes[node].name;
-    return record.running ? "several nodes" : NULL;
+    for (size_t i = 0; i < service->resource_count; i++)
+        if (service->resources[i].standby)
+            return true;
+    return false;
 }
 
-static int check_service(const struct manager_input *input, const struct config_service *service,
+/* Where it may be running for the cluster, or NULL. */
+static const char *whereabouts(const struct pass *pass, const struct config_service *config)
+{
+    struct service service;
+    const struct service_record *record = &service.record;
+    struct service_report copy;
+
+    if (!pass_take(pass, config, &service))
+        return "some node";
+    if (record->state == SERVICE_IGNORED || record->state == SERVICE_SPARE)
+        return NULL;
+
+    int node = record->incarnation != 0 ? record->node : find_copy(pass, &service, &copy);
+
+    if (node != NO_NODE)
+        return pass->input->config->nodes[node].name;
+    if (has_standby(config) && record->target != TARGET_DISABLED)
+        return "the nodes that stand by";
+    return record->running ? "several nodes" : NULL;
+}
+
+static int check_service(const struct pass *pass, const struct config_service *service,
                          const struct config_service *next, bool abandon, struct error *error)
 {
     if (next ? same_resources(service, next) : abandon)
         return 0;
 
-    const char *node = whereabouts(input, service);
+    const char *node = whereabouts(pass, service);
 
     if (!node)
         return 0;
@@ -70,10 +80,10 @@ static int renew_service(const struct manager_input *input, const struct config 
 
     if (old && same_resources(old, service))
         return 0;
-    if (!record_load(old ? stored : NULL, next, service, &record))
+    if (!record_load(old ? stored : NULL, next, service, &record) || record.state == SERVICE_SPARE)
         return 0;
     record.added_live |= !old;
-    record_forget_failures(&record);
+    forget_course(&record);
     record_enter(&record, record.target == TARGET_IGNORED ? SERVICE_IGNORED : SERVICE_NEW,
                  input->version);
     return record_store(change, service->name, &record, stored);
@@ -83,12 +93,14 @@ int manager_apply(const struct manager_input *input, const struct config *next, 
                   struct table *change, struct error *error)
 {
     const struct config *config = input->config;
-    int r = 0;
+    struct manager_output unused;
+    CLEANUP(pass_close) struct pass pass;
+    int r = pass_open(&pass, input, &unused);
 
-    for (size_t i = 0; i < config->service_count; i++) {
+    for (size_t i = 0; r == 0 && i < config->service_count; i++) {
         const struct config_service *service = &config->services[i];
 
-        r = check_service(input, service, config_find_service(next, service->name), abandon, error);
+        r = check_service(&pass, service, config_find_service(next, service->name), abandon, error);
         if (r < 0)
             return r;
     }

@@ -1,16 +1,24 @@
-/* Service records in words: for status, and for the journal. */
+/* Service records in words, for status. */
+
+#include "daemon/manager/describe.h"
 
 #include <stdio.h>
-#include <string.h>
-
-#include "daemon/manager/manager.h"
-#include "daemon/manager/record.h"
-
-#define REASON_SIZE sizeof(((struct service_status *)NULL)->reason)
 
 static const char *node_name(const struct config *config, int node)
 {
     return node == NO_NODE ? NULL : config->nodes[node].name;
+}
+
+static int format_no_node(const struct config *config, const struct service_record *record,
+                          char *text, size_t size)
+{
+    struct error objections = {0};
+    struct choice choice;
+
+    if (choice_unpack(&record->choice, config->node_count, &choice))
+        choice_objections(config, &choice, &objections);
+    return snprintf(text, size, "no node can take it%s%s", objections.message[0] ? ": " : "",
+                    objections.message);
 }
 
 /* Returns what snprintf() does. */
@@ -33,7 +41,7 @@ static int format_reason(const struct config *config, const struct service_recor
     case REASON_AWAITS_NODES:
         return snprintf(text, size, "waiting up to one timeout for more nodes after a cold start");
     case REASON_NO_NODE:
-        return snprintf(text, size, "no node can take it: each is offline, suspect or leaving");
+        return format_no_node(config, record, text, size);
     case REASON_NO_WATCHDOG:
         return snprintf(text, size, "%s%s has no usable watchdog",
                         record->incarnation == 0 ? "no node can take it: " : "", node);
@@ -49,6 +57,11 @@ static int format_reason(const struct config *config, const struct service_recor
                         record->incarnation != 0 ? "cannot be stopped"
                                                  : "down now, after a failed stop",
                         node, colon, record->detail);
+    case REASON_CRITICAL:
+        return snprintf(text, size, "a critical resource failed on %s%s%s", node, colon,
+                        record->detail);
+    case REASON_MIGRATION_FAILED:
+        return snprintf(text, size, "its migration to %s failed%s%s", node, colon, record->detail);
     case REASON_DUPLICATE:
         return snprintf(text, size, "found running on %s; state = disabled stops every copy",
                         record->detail);
@@ -57,8 +70,8 @@ static int format_reason(const struct config *config, const struct service_recor
     }
 }
 
-static void describe_reason(const struct config *config, const struct service_record *record,
-                            char text[REASON_SIZE])
+void describe_reason(const struct config *config, const struct service_record *record,
+                     char text[REASON_SIZE])
 {
     size_t length = REASON_SIZE - 1;
 
@@ -67,25 +80,6 @@ static void describe_reason(const struct config *config, const struct service_re
     /* The cut may have split a character, and JSON takes only whole ones. */
     while (length > 0 && (unsigned char)text[length - 1] >= 0x80U)
         text[--length] = '\0';
-}
-
-static bool has_nowhere_to_go(const struct service_record *record)
-{
-    return record->incarnation == 0 &&
-           (record->reason == REASON_NO_NODE || record->reason == REASON_NO_WATCHDOG);
-}
-
-static bool is_settled(const struct service_record *record)
-{
-    if (record->target == TARGET_IGNORED || record->state == SERVICE_IGNORED)
-        return record->target == TARGET_IGNORED && record->state == SERVICE_IGNORED;
-    if (record->state == SERVICE_ERROR)
-        return record->target != TARGET_DISABLED ||
-               (record->incarnation != 0 && record->reason == REASON_STOP_FAILED);
-    if (record->target != TARGET_STARTED)
-        return record->state == SERVICE_STOPPED;
-    return (record->state == SERVICE_STARTED && record->running) || has_nowhere_to_go(record) ||
-           (record->reason == REASON_STRAY && record->detail[0] != '\0');
 }
 
 void manager_service_status(const struct config *config, const struct table *ledger,
@@ -99,6 +93,9 @@ void manager_service_status(const struct config *config, const struct table *led
             .state = "unknown",
             .target = service->target,
             .node = NO_NODE,
+            .destination = NO_NODE,
+            .return_node = NO_NODE,
+            .origin = NO_NODE,
             .settled = true,
             .reason = "this release cannot read its record in the ledger, and leaves it alone",
         };
@@ -109,116 +106,64 @@ void manager_service_status(const struct config *config, const struct table *led
         .target = record.target,
         .node = record.node,
         .running = record.running,
-        .settled = is_settled(&record),
+        .destination = record.destination,
+        .return_node = record.return_node,
+        .origin = record.origin,
+        .settled = record_is_settled(&record),
+        .frozen = record.frozen,
+        .surplus = record.surplus,
+        .spare = record.state == SERVICE_SPARE,
+        .restarts = record.restarts,
+        .relocations = record.relocations,
+        .choice = record.choice,
         .token = record.token,
     };
     describe_reason(config, &record, status->reason);
 }
 
-struct narration {
-    const struct config *config;
-    const struct notice_sink *sink;
-    const char *service;
-    struct service_record before, after;
-    char reason[REASON_SIZE];
-};
-
-static struct notice notice_of_step(enum service_state from, enum service_state to)
+bool manager_fence_reason(const struct config *config, const struct table *ledger, unsigned node,
+                          struct error *text)
 {
-    static const struct notice notices[SERVICE_STATE_COUNT] = {
-        [SERVICE_NEW] = {.id = "service-new", .priority = LOG_INFO},
-        [SERVICE_STOPPED] = {.id = "service-stopped", .priority = LOG_NOTICE},
-        [SERVICE_STARTED] = {.id = "service-started", .priority = LOG_NOTICE},
-        [SERVICE_REQUEST_STOP] = {.id = "service-stopping", .priority = LOG_INFO},
-        [SERVICE_RELOCATE] = {.id = "service-relocating", .priority = LOG_NOTICE},
-        [SERVICE_FENCE] = {.id = "service-fence", .priority = LOG_WARNING},
-        [SERVICE_RECOVERY] = {.id = "service-recovery", .priority = LOG_NOTICE},
-        [SERVICE_ERROR] = {.id = "service-error", .priority = LOG_ERR},
-        [SERVICE_IGNORED] = {.id = "service-ignored", .priority = LOG_NOTICE},
-    };
+    struct service_cursor cursor = service_cursor(ledger);
 
-    if (to == SERVICE_STARTED && from == SERVICE_RECOVERY)
-        return (struct notice){.id = "service-recovered", .priority = LOG_NOTICE};
-    if (to == SERVICE_STARTED && from == SERVICE_STARTED)
-        return (struct notice){.id = "service-restarting", .priority = LOG_WARNING};
-    return notices[to < SERVICE_STATE_COUNT ? to : SERVICE_NEW];
-}
+    for (size_t i = 0; i < config->service_count; i++) {
+        const struct config_service *service = &config->services[i];
+        struct service_record record;
+        char reason[REASON_SIZE];
 
-static void narrate_steps(const struct narration *story)
-{
-    enum service_state from = story->before.state;
-
-    for (unsigned i = 0; i < story->after.step_count; i++) {
-        enum service_state to = story->after.steps[i];
-        bool last = i + 1 == story->after.step_count;
-        bool explained = last && story->reason[0] != '\0';
-        bool placed = to == SERVICE_STARTED || to == SERVICE_REQUEST_STOP ||
-                      to == SERVICE_RELOCATE || (to == SERVICE_STOPPED && last);
-        bool added = i == 0 && story->before.request == 0;
-        struct notice notice = notice_of_step(from, to);
-
-        notice.service = story->service;
-        notice.node = node_name(story->config, last ? story->after.node : story->before.node);
-        placed = placed && notice.node;
-        notice_emit(story->sink, notice, "%s: %s%s%s%s%s%s%s%s", story->service,
-                    added ? "" : service_state_name(from), added ? "" : " -> ",
-                    service_state_name(to), placed ? " on " : "", placed ? notice.node : "",
-                    explained ? " (" : "", explained ? story->reason : "", explained ? ")" : "");
-        from = to;
-    }
-}
-
-static void narrate_progress(const struct narration *story)
-{
-    const struct service_record *after = &story->after;
-    struct notice notice = {.service = story->service,
-                            .node = node_name(story->config, after->node)};
-    char old_reason[REASON_SIZE];
-
-    describe_reason(story->config, &story->before, old_reason);
-    if (after->state == SERVICE_STARTED && after->running && !story->before.running) {
-        notice.id = "service-running";
-        notice.priority = LOG_NOTICE;
-        notice_emit(story->sink, notice, "%s: running on %s", story->service, notice.node);
-    } else if (story->reason[0] != '\0' && strcmp(story->reason, old_reason) != 0) {
-        notice.id = "service-waiting";
-        notice.priority = is_settled(after) ? LOG_WARNING : LOG_INFO;
-        if (after->reason == REASON_AWAITS_PROBE)
-            notice.priority = LOG_DEBUG;
-        notice_emit(story->sink, notice, "%s: %s", story->service, story->reason);
-    }
-}
-
-void manager_narrate(const struct config *config, const struct table *ledger,
-                     const struct table *change, const struct notice_sink *sink)
-{
-    struct table_range range = table_with_prefix(change, SERVICE_PREFIX);
-
-    if (!config || !sink || !sink->emit)
-        return;
-    for (size_t i = range.first; i < range.end; i++) {
-        const struct record *changed = change->records[i];
-        const struct record *stored = table_get(ledger, changed->key);
-        struct narration story = {
-            .config = config,
-            .sink = sink,
-            .service = changed->key + strlen(SERVICE_PREFIX),
-            .before = {.node = NO_NODE, .reason_node = NO_NODE},
-        };
-
-        if (changed->removed) {
-            struct notice notice = {"service-removed", LOG_NOTICE, .service = story.service};
-
-            notice_emit(sink, notice, "%s: removed", story.service);
+        if (!record_load(service_cursor_seek(&cursor, service->name), config, service, &record) ||
+            record.reason_node != (int)node ||
+            (record.reason != REASON_CRITICAL && record.reason != REASON_STOP_FAILED) ||
+            (record.state != SERVICE_FENCE &&
+             !(record.state == SERVICE_MIGRATE && service->fence_on_stop_failure)))
             continue;
-        }
-        if ((stored && !record_decode(stored, config->node_count, &story.before)) ||
-            !record_decode(changed, config->node_count, &story.after))
-            continue;
-        describe_reason(config, &story.after, story.reason);
-        if (story.after.request != story.before.request)
-            narrate_steps(&story);
-        else
-            narrate_progress(&story);
+        describe_reason(config, &record, reason);
+        error_write(text, "service %s: %s", service->name, reason);
+        return true;
     }
+    return false;
+}
+
+struct family_status manager_family_status(const struct config *config, const struct table *ledger,
+                                           const struct table *change,
+                                           const struct config_family *family)
+{
+    struct family_status status = {0};
+    unsigned wanted = 0;
+
+    for (unsigned i = 0; i < family->span.count; i++) {
+        const struct config_service *service = &config->services[family->span.first + i];
+        struct service_key key = service_key(service->name);
+        const struct record *stored = change ? table_get(change, key.text) : NULL;
+        struct service_record record;
+
+        if (!record_load(stored ?: table_get(ledger, key.text), config, service, &record) ||
+            record.surplus)
+            continue;
+        status.instances++;
+        wanted += record.target == TARGET_STARTED;
+        status.running += record.running && record.state != SERVICE_ERROR;
+    }
+    status.degraded = wanted > 0 && status.running < (family->min_instances ?: wanted);
+    return status;
 }

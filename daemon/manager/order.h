@@ -38,3 +38,8 @@ struct order {
     bool has_timeout;        /* for stop */
     uint64_t timeout_ns;
 };
+
+static inline bool order_is_for_service(const struct order *order)
+{
+    return order->kind <= ORDER_SCALE;
+}

@@ -4,9 +4,30 @@
 
 #define REPORT_FORMAT 1 /* appending a field does not raise it */
 #define AGENT_KEY "agent/status"
-#define FLAG_LEAVING 1U
-#define FLAG_HELD 1U
-#define FLAG_PROTECTED 2U
+
+enum {
+    FLAG_LEAVING = 1,
+    FLAG_OVERLOADED = 2,
+    FLAG_NO_COPIES = 4,
+    FLAG_ALL_FIT = 8,
+    FLAG_VITALS = 16,
+};
+
+enum {
+    FLAG_HELD = 1,
+    FLAG_PROTECTED = 2,
+    FLAG_WHOLE = 4,
+    FLAG_CRITICAL = 8,
+};
+
+enum on_shutdown departure_policy(const struct config *config, enum departure departure)
+{
+    if (departure != DEPARTURE_REBOOT && departure != DEPARTURE_POWEROFF)
+        return ON_SHUTDOWN_FAILOVER;
+    if (config->on_shutdown != ON_SHUTDOWN_CONDITIONAL)
+        return config->on_shutdown;
+    return departure == DEPARTURE_REBOOT ? ON_SHUTDOWN_FREEZE : ON_SHUTDOWN_FAILOVER;
+}
 
 bool report_get_agent(const struct table *report, struct agent_report *agent)
 {
@@ -19,11 +40,24 @@ bool report_get_agent(const struct table *report, struct agent_report *agent)
     struct reader in = record_reader(stored);
     uint8_t format = read_u8(&in);
     uint8_t flags = read_u8(&in);
-    uint64_t surveyed = read_u64(&in);
+    struct agent_report read = {
+        .leaving = flags & FLAG_LEAVING,
+        .overloaded = flags & FLAG_OVERLOADED,
+        .no_copies = flags & FLAG_NO_COPIES,
+        .all_fit = flags & FLAG_ALL_FIT,
+        .vitals.known = flags & FLAG_VITALS,
+    };
 
+    read.surveyed = read_u64(&in);
+    read.departure = read_u8(&in);
+    read.vitals.cpus = read_u32(&in);
+    read.vitals.memory_bytes = read_u64(&in);
+    read.vitals.load_hundredths = read_u32(&in);
+    read.vitals.free_memory_percent = read_u8(&in);
+    read.vitals.free_swap_percent = read_u8(&in);
     if (in.failed || format != REPORT_FORMAT)
         return false;
-    *agent = (struct agent_report){.leaving = flags & FLAG_LEAVING, .surveyed = surveyed};
+    *agent = read;
     return true;
 }
 
@@ -43,10 +77,12 @@ void report_get_service(const struct table *report, const struct service_key *ke
     uint8_t flags = read_u8(&in);
     service->held = flags & FLAG_HELD;
     service->protected = flags & FLAG_PROTECTED;
+    service->whole = flags & FLAG_WHOLE;
+    service->critical = flags & FLAG_CRITICAL;
     service->request = read_u64(&in);
     read_string(&in, service->detail, sizeof(service->detail));
-    if (in.failed || format != REPORT_FORMAT || service->result == RESULT_NONE ||
-        service->result > RESULT_FOUND)
+    service->fitness = read_u8(&in);
+    if (in.failed || format != REPORT_FORMAT || service->result > RESULT_DOWN_PAUSED)
         *service = (struct service_report){.result = RESULT_FOUND};
 }
 
@@ -57,17 +93,28 @@ static int put_if_different(struct table *report, const char *key, const struct 
     if (stored && stored->size == value->size &&
         memcmp(stored->value, value->data, value->size) == 0)
         return 0;
-    return table_put_written(report, key, value);
+
+    int r = table_put_written(report, key, value);
+
+    return r < 0 ? r : 1;
 }
 
 int report_put_agent(struct table *report, const struct agent_report *agent)
 {
-    uint8_t buffer[16];
+    uint8_t buffer[32];
     struct writer out = writer_fixed(buffer, sizeof(buffer));
 
     write_u8(&out, REPORT_FORMAT);
-    write_u8(&out, agent->leaving ? FLAG_LEAVING : 0);
+    write_u8(&out, (uint8_t)(agent->leaving * FLAG_LEAVING | agent->overloaded * FLAG_OVERLOADED |
+                             agent->no_copies * FLAG_NO_COPIES | agent->all_fit * FLAG_ALL_FIT |
+                             agent->vitals.known * FLAG_VITALS));
     write_u64(&out, agent->surveyed);
+    write_u8(&out, (uint8_t)agent->departure);
+    write_u32(&out, agent->vitals.cpus);
+    write_u64(&out, agent->vitals.memory_bytes);
+    write_u32(&out, agent->vitals.load_hundredths);
+    write_u8(&out, agent->vitals.free_memory_percent);
+    write_u8(&out, agent->vitals.free_swap_percent);
     return put_if_different(report, AGENT_KEY, &out);
 }
 
@@ -77,14 +124,16 @@ int report_put_service(struct table *report, const char *name, const struct serv
     uint8_t buffer[16 + DETAIL_SIZE];
     struct writer out = writer_fixed(buffer, sizeof(buffer));
 
-    if (service->result == RESULT_NONE) {
+    if (service->result == RESULT_NONE && service->fitness == FITNESS_FIT) {
         table_remove(report, key.text);
         return 0;
     }
     write_u8(&out, REPORT_FORMAT);
     write_u8(&out, (uint8_t)service->result);
-    write_u8(&out, (service->held ? FLAG_HELD : 0) | (service->protected ? FLAG_PROTECTED : 0));
+    write_u8(&out, (uint8_t)(service->held * FLAG_HELD | service->protected * FLAG_PROTECTED |
+                             service->whole * FLAG_WHOLE | service->critical * FLAG_CRITICAL));
     write_u64(&out, service->request);
     write_string(&out, service->detail);
+    write_u8(&out, (uint8_t)service->fitness);
     return put_if_different(report, key.text, &out);
 }

@@ -180,7 +180,7 @@ const char *fence_reason_text(enum fence_reason reason)
     case FENCE_EVICTED:
         return "the cluster evicted it, for its silence or on an operator's order";
     case FENCE_ORDERED:
-        return "an operator ordered it";
+        return "an operator ordered it, or the manager did for a service that failed here";
     case FENCE_PAST_UNKNOWN:
         return "its state in /run was lost, and no ledger could be read to tell what to stop";
     case FENCE_NONE:

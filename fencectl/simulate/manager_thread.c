@@ -65,6 +65,8 @@ static void take_completion(struct machine *machine)
                                            done->data, machine_clock_ns(machine)));
         break;
     case COMPLETION_OPERATION:
+        if (done->service)
+            agent_resource_fitness(core->agent, done->service, done->index, done->fitness);
         agent_operation_done(core->agent, done->id, done->outcome,
                              done->result < 0 ? "a simulated failure" : "");
         break;
@@ -72,6 +74,7 @@ static void take_completion(struct machine *machine)
         agent_resource_changed(core->agent, done->service, done->index);
         break;
     case COMPLETION_FITNESS:
+        agent_resource_fitness(core->agent, done->service, done->index, done->fitness);
         break;
     }
     free(done->data);

@@ -16,7 +16,7 @@ static void trace(struct bed *bed, const char *format, ...)
 
 static void trace_notice(void *context, const struct notice *notice)
 {
-    if (notice->priority < LOG_DEBUG)
+    if (notice->priority < LOG_DEBUG && strcmp(notice->id, "service-target") != 0)
         trace(context, "%s\n", notice->message);
 }
 
@@ -154,6 +154,7 @@ void bed_boot(struct bed *bed, unsigned index)
     node->input.self = index;
     node->input.incarnation = bed->roster[index].incarnation;
     node->input.protected = false;
+    node->input.leased = true;
     bed_deliver_ledger(bed, index);
 }
 
@@ -223,6 +224,7 @@ bool bed_deliver_ledger(struct bed *bed, unsigned index)
     }
     copy_table(&node->ledger, &bed->ledger);
     node->input.ledger = &node->ledger;
+    node->input.ledger_version++;
     return true;
 }
 

@@ -5,14 +5,19 @@
 
 #define DB "[service db]\nunit = a.service\n"
 
-static const char stored_record[] = "\1\2\0\0\1"         /* started, running */
-                                    "\1\0\xff\xff"       /* on the second node */
-                                    "\1\0\0\0\0\0\0\0"   /* incarnation */
-                                    "\x09\0\0\0\0\0\0\0" /* request */
-                                    "\x07\0\0\0\0\0\0\0" /* token */
-                                    "\1\0\0\0\0\0\0\0"   /* restarts, relocations */
-                                    "\0\1\2"             /* failed nodes, steps */
-                                    "\x0a\1\0\2\0no"     /* reason */
+static const char stored_record[] = "\1\2\0\0\1"                 /* started, running */
+                                    "\1\0\xff\xff"               /* on the second node */
+                                    "\1\0\0\0\0\0\0\0"           /* incarnation */
+                                    "\x09\0\0\0\0\0\0\0"         /* request */
+                                    "\x07\0\0\0\0\0\0\0"         /* token */
+                                    "\1\0\0\0\0\0\0\0"           /* restarts, relocations */
+                                    "\0\1\2"                     /* failed nodes, steps */
+                                    "\x0a\1\0\2\0no"             /* reason */
+                                    "\2\0\0\0\xff\xff"           /* destination, return, origin */
+                                    "\0\xff\xff\0\0\0\0\0\0\0\0" /* no migration */
+                                    "\3\0\0\0" /* bounces, failed migrations, instances */
+                                    "\xff\xff\xff\xff\xff\xff\xff\xff" /* stop timeout */
+                                    "\0"                               /* choice */
                                     "a field of a later release";
 #define RECORD_SIZE (sizeof(stored_record) - sizeof("a field of a later release"))
 
@@ -28,6 +33,7 @@ static void a_record_keeps_its_format(void **state)
     assert_true(record.incarnation == 1 && record.request == 9 && record.token == 7);
     assert_true(record.restarts == 1 && record.reason == REASON_FAILED);
     assert_string_equal(record.detail, "no");
+    assert_true(record.destination == GAMMA && record.return_node == ALPHA && record.bounces == 3);
 
     assert_int_equal(record_store(&change, "db", &record, &stored), 0);
     assert_int_equal(change.count, 0);
@@ -44,8 +50,10 @@ static void a_record_keeps_its_format(void **state)
 static void a_report_keeps_its_format(void **state)
 {
     (void)state;
-    static const char status[] = "\1\1\5\0\0\0\0\0\0\0more";
-    static const char entry[] = "\1\5\0\x09\0\0\0\0\0\0\0\2\0nomore";
+    static const char status[] = "\1\x11\5\0\0\0\0\0\0\0\2"   /* leaving to reboot */
+                                 "\4\0\0\0\0\0\0\x40\0\0\0\0" /* cpus, memory */
+                                 "\x96\0\0\0\x32\x64more";
+    static const char entry[] = "\1\5\0\x09\0\0\0\0\0\0\0\2\0no\2more";
     struct service_key key = service_key("db");
     struct table report = {0};
     struct agent_report agent;
@@ -54,8 +62,12 @@ static void a_report_keeps_its_format(void **state)
     assert_int_equal(table_put(&report, "agent/status", status, sizeof(status)), 0);
     assert_int_equal(table_put(&report, "service/db", entry, sizeof(entry)), 0);
     assert_true(report_get_agent(&report, &agent) && agent.leaving && agent.surveyed == 5);
+    assert_true(agent.departure == DEPARTURE_REBOOT && agent.vitals.cpus == 4);
+    assert_true(agent.vitals.memory_bytes == 1U << 30 && agent.vitals.load_hundredths == 150);
+    assert_true(agent.vitals.free_memory_percent == 50 && agent.vitals.free_swap_percent == 100);
     report_get_service(&report, &key, &service);
     assert_true(service.result == RESULT_STOP_FAILED && service.request == 9);
+    assert_int_equal(service.fitness, FITNESS_NO_LINK);
     assert_string_equal(service.detail, "no");
 
     assert_int_equal(table_put(&report, "service/db", entry, 5), 0);

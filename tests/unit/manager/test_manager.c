@@ -75,11 +75,12 @@ static void a_later_incarnation_is_proof(void **state)
 
     bed_crash(bed, ALPHA);
     bed_boot(bed, ALPHA);
-    assert_trace(bed, "db: started -> fence\n"
-                      "db: fence -> recovery\n"
-                      "db: recovery -> started on alpha\n"
-                      "  alpha starts a\n"
-                      "db: running on alpha\n");
+    assert_trace(bed,
+                 "db: started -> fence\n"
+                 "db: fence -> recovery (waiting for alpha to say whether it already runs there)\n"
+                 "db: recovery -> started on alpha\n"
+                 "  alpha starts a\n"
+                 "db: running on alpha\n");
 }
 
 static void a_stopped_service_moves_and_a_disabled_one_stays(void **state)
@@ -279,8 +280,9 @@ static void a_leaving_node_hands_over_with_no_fence(void **state)
     bed_crash(bed, GAMMA);
     bed->roster[GAMMA].presence = PRESENCE_GONE;
     bed->roster[GAMMA].left_cleanly = true;
-    assert_trace(bed, "db: started -> recovery "
-                      "(no node can take it: each is offline, suspect or leaving)\n");
+    assert_trace(bed,
+                 "db: started -> recovery "
+                 "(no node can take it: alpha is leaving, beta is leaving, gamma is offline)\n");
 }
 
 static struct bed *cold_bed(void)

@@ -1,0 +1,147 @@
+/* What a node is to do about a service, by its record and by how the node stands. */
+
+#include "base/clock.h"
+#include "daemon/manager/turn.h"
+
+/* How long a leaving node keeps a service running for a leader that says nothing. */
+#define LINGER_TIMEOUTS 2
+
+bool may_arrive(const struct turn *turn)
+{
+    /* Once it has said that it is ready, the ledger may be further on than it knows. */
+    return turn->is_peer && (turn->record.migration == MIGRATION_PREPARE ||
+                             turn->record.migration == MIGRATION_SEND);
+}
+
+static bool leaves_in_order(const struct turn *turn)
+{
+    return turn->input->leaving && !turn->input->exposed && !turn->input->orphaned;
+}
+
+static enum on_shutdown leave_policy(const struct turn *turn)
+{
+    return departure_policy(turn->input->config, turn->input->departure);
+}
+
+bool awaits_leave(const struct turn *turn)
+{
+    return leaves_in_order(turn) && turn->owned && turn->record.state == SERVICE_STARTED &&
+           leave_policy(turn) != ON_SHUTDOWN_FAILOVER &&
+           !is_due(turn, turn->context->leaving_ns + turn->input->config->timeout_ns);
+}
+
+/* A migration is seen through, and under the migrate policy one is waited for. */
+static bool lingers(const struct turn *turn)
+{
+    const struct config_service *config = turn->config;
+    const struct service_record *record = &turn->record;
+    uint64_t patience_ns = LINGER_TIMEOUTS * turn->input->config->timeout_ns;
+    uint64_t since_ns =
+        turn->local->request == record->request ? turn->local->request_ns : turn->input->now_ns;
+
+    if (!leaves_in_order(turn) || (!turn->owned && !turn->is_peer))
+        return false;
+    if (record->state == SERVICE_MIGRATE)
+        return !is_due(turn, MAX(since_ns, turn->context->leaving_ns) + patience_ns +
+                                 config->resource_count * config->migrate_timeout_ns);
+    return record->state == SERVICE_STARTED && config->migratable &&
+           leave_policy(turn) == ON_SHUTDOWN_MIGRATE &&
+           !is_due(turn, MAX(since_ns, turn->context->leaving_ns) + patience_ns);
+}
+
+static enum intent intent_in_migration(const struct turn *turn)
+{
+    enum migration phase = turn->record.migration;
+
+    if (turn->owned)
+        return phase == MIGRATION_SEND ? INTENT_SEND : INTENT_KEEP;
+    if (phase == MIGRATION_PREPARE)
+        return INTENT_PREPARE;
+    if (phase == MIGRATION_SEND)
+        return INTENT_KEEP;
+    return phase == MIGRATION_RECEIVE ? INTENT_RECEIVE : INTENT_HALT;
+}
+
+/* A service that needs no proof runs on while its node is out of touch, up to the grace. */
+static bool has_outstayed_grace(const struct turn *turn)
+{
+    uint64_t since_ns = turn->context->unleased_ns;
+
+    return turn->config->needs_no_proof && since_ns != NEVER && !turn->paused &&
+           turn->config->disconnect_grace_ns < NEVER - since_ns &&
+           is_due(turn, since_ns + turn->config->disconnect_grace_ns);
+}
+
+static enum intent intent_of_bystander(const struct turn *turn)
+{
+    const struct service_record *record = &turn->record;
+    int self = (int)turn->input->self;
+    bool was_ours = record->incarnation != 0 && record->node == self;
+
+    if (turn->config->needs_no_proof &&
+        (record->origin == self || (was_ours && record->state == SERVICE_STARTED)))
+        return INTENT_WATCH;
+    return turn->paused && !was_ours ? INTENT_WATCH : INTENT_HALT;
+}
+
+static enum intent find_intent(const struct turn *turn)
+{
+    const struct agent_input *input = turn->input;
+    const struct service_record *record = &turn->record;
+    const struct config_family *family = turn->config->family;
+    bool lingering = lingers(turn);
+
+    if (record->state == SERVICE_IGNORED || record->state == SERVICE_SPARE)
+        return INTENT_IGNORE;
+    if (family && family->shares_resources && !turn->claimed && !input->orphaned)
+        return INTENT_ASIDE;
+    /* Even a service that is still new: the leader may have given it to us by now. */
+    if ((input->leaving || input->orphaned) && !lingering)
+        return INTENT_HALT;
+    if (record->state == SERVICE_NEW)
+        return INTENT_WATCH;
+    if (record_is_surveyed(record))
+        return record->target == TARGET_DISABLED ? INTENT_HALT : INTENT_WATCH;
+    if (has_outstayed_grace(turn))
+        return INTENT_HALT;
+    if (!turn->claimed)
+        return intent_of_bystander(turn);
+    /* A restarted daemon may not know yet that it is still a member. */
+    if (input->incarnation == 0)
+        return record->state == SERVICE_STARTED || record->peer != NO_NODE ? INTENT_WATCH
+                                                                           : INTENT_HALT;
+    if (record->state == SERVICE_MIGRATE)
+        return intent_in_migration(turn);
+    /* The owner of a migration is lost, and may still be sending. */
+    if (turn->is_peer)
+        return INTENT_KEEP;
+    if (record->state != SERVICE_STARTED)
+        return INTENT_HALT;
+    return lingering ? INTENT_KEEP : INTENT_RUN;
+}
+
+void turn_open(struct turn *turn, struct local_context *context,
+               const struct config_service *config, const struct record *stored)
+{
+    const struct agent_input *input = context->input;
+    const struct service_record *record = &turn->record;
+    int self = (int)input->self;
+
+    turn->local = context->services[config - input->config->services];
+    turn->context = context;
+    turn->input = input;
+    turn->config = config;
+    turn->readable = record_load(stored, input->config, config, &turn->record);
+    if (!turn->readable)
+        record_blank(&turn->record);
+
+    bool listed = record->incarnation != 0 && record->node == self;
+    bool member = input->incarnation != 0;
+
+    turn->owned = listed && record->incarnation == input->incarnation;
+    turn->is_peer =
+        member && record->peer == self && record->peer_incarnation == input->incarnation;
+    turn->claimed = turn->owned || turn->is_peer || (!member && (listed || record->peer == self));
+    turn->paused = record->frozen || modes_pause(&context->modes, input->self);
+    turn->intent = find_intent(turn);
+}

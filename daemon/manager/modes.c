@@ -1,0 +1,38 @@
+#include "daemon/manager/modes.h"
+
+#define MODES_KEY "manager/modes"
+#define FLAG_DISARMED 1U
+
+static void read_nodes(struct reader *in, struct nodeset *nodes)
+{
+    nodes->words[0] = read_u64(in);
+    nodes->words[1] = read_u64(in);
+}
+
+static void write_nodes(struct writer *out, const struct nodeset *nodes)
+{
+    write_u64(out, nodes->words[0]);
+    write_u64(out, nodes->words[1]);
+}
+
+bool modes_get(const struct table *table, struct modes *modes)
+{
+    const struct record *stored = table_get(table, MODES_KEY);
+    struct reader in = stored ? record_reader(stored) : (struct reader){0};
+
+    modes->disarmed = read_u8(&in) & FLAG_DISARMED;
+    read_nodes(&in, &modes->drained);
+    read_nodes(&in, &modes->frozen);
+    return stored;
+}
+
+int modes_put(struct table *change, const struct modes *modes)
+{
+    uint8_t buffer[1 + 2 * sizeof(struct nodeset)];
+    struct writer out = writer_fixed(buffer, sizeof(buffer));
+
+    write_u8(&out, modes->disarmed ? FLAG_DISARMED : 0);
+    write_nodes(&out, &modes->drained);
+    write_nodes(&out, &modes->frozen);
+    return table_put_written(change, MODES_KEY, &out);
+}
