@@ -190,8 +190,9 @@ static void begin_start(const struct job *job, const struct operation *operation
     } else if (fresh) {
         TELL(machine, "%s starts", service->name);
         count_start(machine, service);
-    } else if (standby && !(held->present & bit)) {
-        TELL(machine, "standby resource %u of %s starts", job->index, service->name);
+    } else if (!(held->present & bit)) {
+        TELL(machine, "%sresource %u of %s starts", standby ? "standby " : "", job->index,
+             service->name);
     }
     /* An instance that starts what another has started takes it over. */
     held->present &= ~bit;
@@ -248,7 +249,13 @@ static uint64_t begin_change(struct job *job, const struct operation *operation)
     job->order = ++copy->orders[job->index];
     if (kills)
         return world->now_ns + world_latency_ns(world, world->pace.disk_ns);
-    return copy->settles_ns = MAX(world->now_ns, copy->settles_ns) +
+
+    const struct pretended_service *family = job->service->family;
+    uint64_t extra_ns = job->service->takes_ns[job->kind]
+                            ?: family ? family->takes_ns[job->kind]
+                                      : 0;
+
+    return copy->settles_ns = MAX(world->now_ns, copy->settles_ns) + extra_ns +
                               world_latency_ns(world, world->pace.operation_ns);
 }
 

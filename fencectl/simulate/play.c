@@ -92,6 +92,16 @@ void play_while(struct play *play, condition *holds, const struct argument *argu
     }
 }
 
+static bool only_observes(const struct verb *verb)
+{
+    static const char *const words[] = {"expect", "check", "stays", "wait", "alias"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+        if (strncmp(verb->name, words[i], strlen(words[i])) == 0)
+            return true;
+    return false;
+}
+
 int play_scenario(struct world *world, struct scenario *scenario, struct error *error)
 {
     struct play play = {.world = world, .scenario = scenario};
@@ -101,6 +111,8 @@ int play_scenario(struct world *world, struct scenario *scenario, struct error *
         const struct step *step = &scenario->steps[play.at];
 
         timeline_say(world, NULL, "> %s", step->text);
+        if (!only_observes(step->verb))
+            play.story_read = world->timeline.story_size;
         step->verb->perform(&play, step->arguments);
         if (world->failed)
             error_write(error, "%s:%u: %s: %s", scenario->file_name, step->line, step->text,

@@ -21,6 +21,7 @@ struct play {
     char *last_output;
     condition *expected; /* last, with those arguments; or NULL */
     const struct argument *expected_of;
+    size_t story_read; /* where `check next` goes on */
     struct disk snapshots[MAX_STORES];
     bool bad_input; /* the failure is the scenario's own mistake */
 };
@@ -46,6 +47,8 @@ void do_ctl(struct play *play, const struct argument *arguments);
 
 /* play_services.c */
 void do_fail(struct play *play, const struct argument *arguments);
+void do_takes(struct play *play, const struct argument *arguments);
+void do_launch(struct play *play, const struct argument *arguments);
 void do_die(struct play *play, const struct argument *arguments);
 void do_fitness(struct play *play, const struct argument *arguments);
 void do_vitals(struct play *play, const struct argument *arguments);
@@ -59,6 +62,10 @@ void do_alias(struct play *play, const struct argument *arguments);
 void do_check_exit(struct play *play, const struct argument *arguments);
 void do_check_output(struct play *play, const struct argument *arguments);
 void do_check_journal(struct play *play, const struct argument *arguments);
+void do_check_never(struct play *play, const struct argument *arguments);
+void do_check_next(struct play *play, const struct argument *arguments);
+void do_check_runs(struct play *play, const struct argument *arguments);
+void do_check_standby(struct play *play, const struct argument *arguments);
 void do_check_event(struct play *play, const struct argument *arguments);
 void do_check_status(struct play *play, const struct argument *arguments);
 void do_check_view(struct play *play, const struct argument *arguments);

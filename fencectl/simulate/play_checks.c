@@ -197,6 +197,86 @@ void do_check_journal(struct play *play, const struct argument *arguments)
     play_until(play, journal_has, arguments, EXPECT_PATIENCE_NS);
 }
 
+void do_check_never(struct play *play, const struct argument *arguments)
+{
+    for (char **name = arguments[0].words; *name; name++) {
+        const struct machine *machine = play_machine(play, *name);
+        regmatch_t match;
+
+        if (machine->journal && regexec(arguments[1].pattern, machine->journal, 1, &match, 0) == 0)
+            world_fail(play->world, "the journal of %s has: %.*s", machine->name,
+                       (int)(match.rm_eo - match.rm_so), machine->journal + match.rm_so);
+    }
+}
+
+static bool story_goes_on(struct play *play, const struct argument *arguments,
+                          struct error *objection)
+{
+    const char *story = play->world->timeline.story;
+    regmatch_t match;
+
+    if (!story || regexec(arguments->pattern, story + play->story_read, 1, &match, 0) != 0)
+        return error_set(objection, false, "no such line has followed");
+
+    const char *end = strchrnul(story + play->story_read + match.rm_so, '\n');
+
+    play->story_read = (size_t)(end - story) + (*end != '\0');
+    return true;
+}
+
+void do_check_next(struct play *play, const struct argument *arguments)
+{
+    play_until(play, story_goes_on, arguments, EXPECT_PATIENCE_NS);
+}
+
+static bool is_just_on(struct play *play, const struct argument *arguments, bool standby,
+                       struct error *objection)
+{
+    struct world *world = play->world;
+    const struct pretended_service *named = service_named(world, arguments[0].words[0]);
+
+    for (unsigned at = 0; at < world->config->node_count; at++) {
+        bool wanted = false;
+        uint64_t found = 0;
+
+        for (char **name = arguments[1].words; name && *name; name++)
+            wanted |= play_machine(play, *name)->index == at;
+        for (size_t i = 0; i < world->services.count; i++) {
+            const struct copy *copy = &world->services.all[i]->copies[at];
+
+            if (service_covers(named, world->services.all[i]))
+                found |= (wanted ? copy->up : copy->present) &
+                         (standby ? copy->standby : ~copy->standby);
+        }
+        if (wanted != (found != 0))
+            return error_set(objection, false, "it is %s %s", wanted ? "not on" : "on",
+                             world->machines[at].name);
+    }
+    return true;
+}
+
+static bool runs_just_on(struct play *play, const struct argument *arguments,
+                         struct error *objection)
+{
+    return is_just_on(play, arguments, false, objection);
+}
+
+void do_check_runs(struct play *play, const struct argument *arguments)
+{
+    expect(play, runs_just_on, arguments);
+}
+
+static bool stands_by_just_on(struct play *play, const struct argument *arguments,
+                              struct error *objection)
+{
+    return is_just_on(play, arguments, true, objection);
+}
+
+void do_check_standby(struct play *play, const struct argument *arguments)
+{
+    expect(play, stands_by_just_on, arguments);
+}
+
 static bool event_told(struct play *play, const struct argument *arguments, struct error *objection)
 {
     const char *id = arguments[0].words[0];

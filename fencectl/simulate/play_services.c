@@ -18,17 +18,40 @@ static struct pretended_service *known_service(struct play *play, const char *na
     return NULL;
 }
 
+static const enum operation_kind kinds[] = {OPERATION_START, OPERATION_STOP, OPERATION_MIGRATE_TO,
+                                            OPERATION_CLEANUP};
+
 /* The service may come with a later `apply`. */
 void do_fail(struct play *play, const struct argument *arguments)
 {
-    static const enum operation_kind kinds[] = {OPERATION_START, OPERATION_STOP,
-                                                OPERATION_MIGRATE_TO, OPERATION_CLEANUP};
     struct pretended_service *service = service_named(play->world, arguments[0].words[0]);
     unsigned *failures = service->failures;
 
     if (arguments[3].words)
         failures = service->copies[play_machine(play, arguments[3].words[0])->index].failures;
     failures[kinds[arguments[1].number]] = (unsigned)arguments[2].number;
+}
+
+void do_takes(struct play *play, const struct argument *arguments)
+{
+    struct pretended_service *service = service_named(play->world, arguments[0].words[0]);
+    enum operation_kind kind = kinds[arguments[1].number];
+
+    service->takes_ns[kind] = arguments[2].number;
+    if (kind == OPERATION_MIGRATE_TO)
+        service->takes_ns[OPERATION_MIGRATE_FROM] = arguments[2].number;
+}
+
+void do_launch(struct play *play, const struct argument *arguments)
+{
+    struct pretended_service *service = service_named(play->world, arguments[0].words[0]);
+
+    for (char **name = arguments[1].words; *name; name++) {
+        struct machine *machine = play_machine(play, *name);
+
+        if (machine->on)
+            service_launch(machine, service);
+    }
 }
 
 void do_die(struct play *play, const struct argument *arguments)

@@ -82,8 +82,9 @@ void service_remove_resource(struct machine *machine, struct pretended_service *
 
     if (copy_active(copy) == bit)
         TELL(machine, "%s has stopped", service->name);
-    else if (copy->present & copy->standby & bit)
-        TELL(machine, "standby resource %u of %s has stopped", index, service->name);
+    else if (copy->present & bit)
+        TELL(machine, "%sresource %u of %s has stopped", copy->standby & bit ? "standby " : "",
+             index, service->name);
     copy->present &= ~bit;
     copy->up &= ~bit;
 }
@@ -98,6 +99,24 @@ void service_tell_change(struct machine *machine, const struct pretended_service
             manager_thread_complete(machine, (struct completion){.kind = COMPLETION_CHANGE,
                                                                  .service = services->all[i]->name,
                                                                  .index = index});
+}
+
+void service_launch(struct machine *machine, struct pretended_service *service)
+{
+    const struct config_service *config =
+        machine->daemon ? service_config(machine, service)
+                        : config_find_service(machine->world->config, service->name);
+    struct copy *copy = &service->copies[machine->index];
+
+    TELL(machine, "%s is started by hand", service->name);
+    service->let_go = true;
+    copy->needs_no_proof = config && config->needs_no_proof;
+    for (unsigned i = 0; i < (config ? config->resource_count : 1); i++) {
+        copy->present |= UINT64_C(1) << i;
+        copy->up |= UINT64_C(1) << i;
+        if (config)
+            service_tell_change(machine, service, i);
+    }
 }
 
 bool service_die(struct machine *machine, struct pretended_service *service, unsigned index)

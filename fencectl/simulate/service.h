@@ -21,6 +21,7 @@ struct pretended_service {
     char name[NAME_SIZE];
     struct pretended_service *family;        /* or NULL */
     unsigned failures[OPERATION_KIND_COUNT]; /* still to come, anywhere */
+    uint64_t takes_ns[OPERATION_KIND_COUNT]; /* on top of the usual latency */
     unsigned starts;
     uint64_t token;
     const struct machine *last_machine;
@@ -64,6 +65,8 @@ void service_remove_resource(struct machine *machine, struct pretended_service *
 /* The machine's daemon, if it has one, sees that the resource has stopped or started. */
 void service_tell_change(struct machine *machine, const struct pretended_service *service,
                          unsigned index);
+/* Someone starts it behind the cluster's back. Of a service that no file has, one resource. */
+void service_launch(struct machine *machine, struct pretended_service *service);
 /* The resource stops by itself. False if it was not up there. */
 bool service_die(struct machine *machine, struct pretended_service *service, unsigned index);
 /* Any one that is up there does. */

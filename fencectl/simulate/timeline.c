@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <xxhash.h>
@@ -19,6 +20,7 @@ void timeline_clear(struct timeline *timeline)
     while (timeline->event_kinds > 0)
         free(timeline->events[--timeline->event_kinds].id);
     free(TAKE_PTR(timeline->events));
+    free(TAKE_PTR(timeline->story));
 }
 
 static struct event_count *find_event(const struct timeline *timeline, const char *id)
@@ -49,21 +51,34 @@ static void count_event(struct timeline *timeline, const char *id)
     timeline->events[timeline->event_kinds++] = (struct event_count){must_have(strdup(id)), 1};
 }
 
+static void add_to_story(struct timeline *timeline, const char *speaker, const char *message)
+{
+    size_t room = strlen(speaker) + strlen(message) + 3;
+
+    timeline->story = must_have(realloc(timeline->story, timeline->story_size + room));
+    snprintf(timeline->story + timeline->story_size, room, "%s %s\n", speaker, message);
+    timeline->story_size += room - 1;
+}
+
 void timeline_say(struct world *world, const struct machine *machine, const char *format, ...)
 {
-    const struct timeline *timeline = &world->timeline;
+    struct timeline *timeline = &world->timeline;
     int decimals = timeline->detailed ? 6 : 3;
+    CLEANUP(freep) char *message = NULL;
     va_list arguments;
 
+    va_start(arguments, format);
+    int length = vasprintf(&message, format, arguments);
+    va_end(arguments);
+    must_succeed(length < 0 ? -ENOMEM : 0);
+    if (timeline->journals && machine)
+        add_to_story(timeline, machine->name, message);
     if (!timeline->out)
         return;
     fprintf(timeline->out, "%*.*f  ", decimals + 5, decimals, (double)world->now_ns / 1e9);
     if (machine)
         fprintf(timeline->out, "  %-*s ", timeline->name_width, machine->name);
-    va_start(arguments, format);
-    vfprintf(timeline->out, format, arguments);
-    va_end(arguments);
-    fputc('\n', timeline->out);
+    fprintf(timeline->out, "%s\n", message);
 }
 
 static bool said_by_all(const char *id)

@@ -25,6 +25,8 @@ struct timeline {
         unsigned count;
     } * events;
     size_t event_kinds;
+    char *story; /* what the machines have said: their name, a space and the message */
+    size_t story_size;
 };
 
 void timeline_open(struct world *world, FILE *out, bool detailed);
@@ -37,10 +39,10 @@ void timeline_say(struct world *world, const struct machine *machine, const char
 void timeline_notice(void *context, const struct notice *notice);
 
 /* These work out their arguments only if someone is reading. */
-#define TELL(machine, ...)                                          \
-    do {                                                            \
-        if ((machine)->world->timeline.out)                         \
-            timeline_say((machine)->world, (machine), __VA_ARGS__); \
+#define TELL(machine, ...)                                                         \
+    do {                                                                           \
+        if ((machine)->world->timeline.out || (machine)->world->timeline.journals) \
+            timeline_say((machine)->world, (machine), __VA_ARGS__);                \
     } while (0)
 #define DETAIL(machine, ...)                                        \
     do {                                                            \
