@@ -8,6 +8,7 @@
 enum command_verb {
     VERB_STATUS,
     VERB_EVENTS,
+    VERB_WHY,
     VERB_INIT,
     VERB_JOIN,
     VERB_CHECK,

@@ -22,6 +22,11 @@ const struct command commands[] = {
      LOOK_TIMEOUT_S, "Print what this node has seen and decided",
      .details = "The daemon keeps its latest events, and the journal has the older ones. --json\n"
                 "prints one object a line."},
+    {"why", "SERVICE|NODE", VERB_WHY, 1, 1, 0, LOOK_TIMEOUT_S,
+     "Explain the state of a service or a node",
+     .details =
+         "For a service it also tells why each node was chosen or passed over. Exits with 3 if\n"
+         "there is no daemon or no quorum."},
     {"init", "FILE", VERB_INIT, 1, 1, TAKES(NODE) | TAKES(WATCHDOG) | TAKES(FORCE), DISK_TIMEOUT_S,
      "Format the stores of a new cluster, and set up its first node",
      .details =
@@ -40,8 +45,8 @@ const struct command commands[] = {
      .details = "Needs no daemon, store or root. --json prints the file as understood."},
     {"config", "", VERB_CONFIG, 0, 0, 0, LOOK_TIMEOUT_S, "Print the cluster file in force",
      .details = "It is printed as it was written, ready to be edited and applied."},
-    {"apply", "FILE", VERB_APPLY, 1, 1, TAKES(ABANDON) | TAKES(NO_WAIT), CHANGE_TIMEOUT_S,
-     "Replace the cluster file while the cluster runs",
+    {"apply", "FILE", VERB_APPLY, 1, 1, TAKES(ABANDON) | TAKES(DRY_RUN) | TAKES(NO_WAIT),
+     CHANGE_TIMEOUT_S, "Replace the cluster file while the cluster runs",
      .details = "Returns once the services have settled."},
     {"fence", "NODE", VERB_FENCE, 1, 1, TAKES(ALREADY_OFF) | TAKES(NO_WAIT), CHANGE_TIMEOUT_S,
      "Reset a node, and wait until that is proven",

@@ -9,6 +9,7 @@ int command_join(struct invocation *invocation);
 int command_check(struct invocation *invocation);
 int command_status(struct invocation *invocation);
 int command_events(struct invocation *invocation);
+int command_why(struct invocation *invocation);
 int command_config(struct invocation *invocation);
 int command_apply(struct invocation *invocation);
 int command_fence(struct invocation *invocation);

@@ -1,4 +1,3 @@
-#include <ctype.h>
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -12,8 +11,7 @@ static void print_event(const json_t *event)
 {
     printf("%.23sZ %-7s %-20s ", text_at(event, "time", ABSENT), text_at(event, "priority", ABSENT),
            text_at(event, "id", ABSENT));
-    for (const char *at = text_at(event, "message", ""); *at; at++)
-        putchar(iscntrl((unsigned char)*at) ? ' ' : *at);
+    print_line(stdout, text_at(event, "message", ""));
 }
 
 /* Moves the cursor in the parameters on. */
@@ -33,11 +31,12 @@ static int print_page(struct invocation *invocation, json_t *parameters, bool *c
         fprintf(stderr, "fencectl: %lld events went by unread; see `journalctl -u fenced`\n",
                 missed);
     json_array_foreach(json_object_get(reply, "events"), i, event) {
-        if (given(invocation, OPTION_JSON))
+        if (given(invocation, OPTION_JSON)) {
             json_dumpf(event, stdout, 0);
-        else
+            putchar('\n');
+        } else {
             print_event(event);
-        putchar('\n');
+        }
     }
     *caught_up = json_is_true(json_object_get(reply, "caught_up"));
     return fflush(stdout) == 0 ? EXIT_DONE : EXIT_FAILED;

@@ -21,6 +21,7 @@ static const struct option_help {
     [OPTION_OF_NODE] = {"--node", "NAME", "only those about this node"},
     [OPTION_OF_SERVICE] = {"--service", "NAME", "only those about this service, or its instances"},
     [OPTION_ABANDON] = {"--abandon", NULL, "drop running services that the file no longer has"},
+    [OPTION_DRY_RUN] = {"--dry-run", NULL, "change nothing; show what would start, stop or move"},
     [OPTION_ALREADY_OFF] = {"--already-off", NULL, "give your word that the node is off"},
     [OPTION_NO_WAIT] = {"--no-wait", NULL, "do not wait for the outcome"},
     [OPTION_MAX_WAIT] = {"--max-wait", "T", "how long to wait for the outcome"},

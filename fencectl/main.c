@@ -11,6 +11,7 @@
 static int (*const runners[VERB_COUNT])(struct invocation *invocation) = {
     [VERB_STATUS] = command_status,
     [VERB_EVENTS] = command_events,
+    [VERB_WHY] = command_why,
     [VERB_INIT] = command_init,
     [VERB_JOIN] = command_join,
     [VERB_CHECK] = command_check,

@@ -1,7 +1,7 @@
 command_line_needs = [config, jansson, smartcols]
 command_line = declare_dependency(
   link_with: static_library('command_line',
-    files('command_line.c', 'command_table.c', 'invocation.c', 'output.c'),
+    files('command_line.c', 'command_table.c', 'invocation.c', 'output.c', 'sentences.c'),
     c_args: strict,
     dependencies: command_line_needs,
   ),

@@ -1,5 +1,6 @@
 #include "fencectl/output.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <string.h>
@@ -42,6 +43,13 @@ static bool wants_colour(void)
 
     return isatty(STDOUT_FILENO) && !(no_colour && no_colour[0]) &&
            !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+void print_line(FILE *out, const char *text)
+{
+    for (; *text; text++)
+        fputc(iscntrl((unsigned char)*text) ? ' ' : *text, out);
+    fputc('\n', out);
 }
 
 void print_alarm(const char *text)

@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 #include <libsmartcols.h>
+#include <stdio.h>
 
 #include "base/util.h"
 
@@ -22,6 +23,9 @@ static inline void json_freep(json_t **value)
 
 /* An object's string, or `otherwise` if it has none. */
 const char *text_at(const json_t *object, const char *key, const char *otherwise);
+
+/* Text may quote a resource's output, so control characters become spaces. */
+void print_line(FILE *out, const char *text);
 
 /* A line that stands out on a terminal. */
 void print_alarm(const char *text);

@@ -1,4 +1,4 @@
-/* config, apply, fence and the orders. */
+/* why, config, apply, fence and the orders. */
 #include <stdio.h>
 #include <string.h>
 
@@ -7,9 +7,34 @@
 #include "fencectl/cluster_file.h"
 #include "fencectl/commands.h"
 #include "fencectl/output.h"
+#include "fencectl/sentences.h"
 
 /* What a request has room for. */
 #define LONGEST_FILE_NAME 127
+
+int command_why(struct invocation *invocation)
+{
+    CLEANUP(json_freep)
+    json_t *parameters = json_pack("{so}", "name", json_text(invocation->operands[0]));
+    CLEANUP(json_freep) json_t *reply = NULL;
+    int status = parameters ? call_to_look(invocation, INTERFACE ".Why", parameters, &reply)
+                            : fail(invocation, EXIT_FAILED, "out of memory");
+    json_t *why = json_object_get(reply, "why");
+
+    if (status != EXIT_DONE)
+        return status;
+    if (!json_is_object(why))
+        return fail(invocation, EXIT_FAILED, "the daemon's answer holds no explanation");
+    if (given(invocation, OPTION_JSON))
+        print_json(json_incref(why));
+    else
+        print_why(stdout, why);
+    if (json_is_true(json_object_get(reply, "quorum")))
+        return EXIT_DONE;
+    fflush(stdout);
+    fputs("fencectl: this node has no quorum, so that may be out of date\n", stderr);
+    return EXIT_NO_CLUSTER;
+}
 
 int command_config(struct invocation *invocation)
 {
@@ -48,6 +73,26 @@ static int change(struct invocation *invocation, const char *method, json_t *par
     return EXIT_DONE;
 }
 
+/* Takes the reference to the parameters. */
+static int preview(struct invocation *invocation, json_t *parameters)
+{
+    CLEANUP(json_freep) json_t *owned = parameters;
+    CLEANUP(json_freep) json_t *reply = NULL;
+    int status = owned ? call_to_look(invocation, INTERFACE ".Preview", owned, &reply)
+                       : fail(invocation, EXIT_FAILED, "out of memory");
+    const json_t *actions = json_object_get(reply, "actions");
+
+    if (status != EXIT_DONE)
+        return status;
+    if (!json_is_array(actions))
+        return fail(invocation, EXIT_FAILED, "the daemon's answer holds no actions");
+    if (given(invocation, OPTION_JSON))
+        print_json(json_incref(reply));
+    else
+        print_actions(stdout, actions);
+    return EXIT_DONE;
+}
+
 int command_apply(struct invocation *invocation)
 {
     CLEANUP(cluster_file_clear) struct cluster_file file = {0};
@@ -58,9 +103,12 @@ int command_apply(struct invocation *invocation)
 
     size_t length = strlen(file.name);
     const char *name_end = file.name + length - MIN(length, LONGEST_FILE_NAME);
-    return change(invocation, INTERFACE ".Apply",
-                  json_pack("{so so sb}", "text", json_text(file.text), "file_name",
-                            json_text(name_end), "abandon", given(invocation, OPTION_ABANDON)));
+    json_t *parameters =
+        json_pack("{so so sb}", "text", json_text(file.text), "file_name", json_text(name_end),
+                  "abandon", given(invocation, OPTION_ABANDON));
+
+    return given(invocation, OPTION_DRY_RUN) ? preview(invocation, parameters)
+                                             : change(invocation, INTERFACE ".Apply", parameters);
 }
 
 int command_fence(struct invocation *invocation)

@@ -220,6 +220,9 @@ int config_find_store(const struct config *config, const char *name);
 const struct config_service *config_find_service(const struct config *config, const char *name);
 const struct config_family *config_find_family(const struct config *config, const char *name);
 
+/* Returns 0 for the name of a service, a family or a node, or else -EINVAL and the nearest. */
+int config_check_subject(const struct config *config, const char *name, struct error *error);
+
 /* The file without the section [service name], and without that name in other services' rules.
  * Everything else stays as written. Returns 0, -ENOENT or -ENOMEM; the caller frees *edited. */
 int config_without_service(const char *text, size_t size, const char *name, char **edited,

@@ -51,6 +51,25 @@ int resolve_node(struct parser *parser, const struct reference *reference)
                                       sizeof(*config->nodes));
 }
 
+int config_check_subject(const struct config *config, const char *name, struct error *error)
+{
+    struct spelling spelling = {.typed = name};
+
+    if (config_find_service(config, name) || config_find_family(config, name) ||
+        config_find_node(config, name) >= 0)
+        return 0;
+    for (size_t i = 0; i < config->family_count; i++)
+        spelling_offer(&spelling, config->families[i].name);
+    for (size_t i = 0; i < config->service_count; i++)
+        spelling_offer(&spelling, config->services[i].name);
+    for (unsigned i = 0; i < config->node_count; i++)
+        spelling_offer(&spelling, config->nodes[i].name);
+    error_write(error, "cluster %s has no service or node '%.80s'", config->name, name);
+    if (spelling.nearest)
+        error_write(error, "%s; did you mean '%s'?", error->message, spelling.nearest);
+    return -EINVAL;
+}
+
 int reference_read(struct parser *parser, const char *type, const char *name,
                    struct reference *reference)
 {

@@ -144,6 +144,30 @@ static void method_events(struct varlink_call *call, json_t *object, void *conte
     events_serve(control->daemon->events, call, object);
 }
 
+static void method_why(struct varlink_call *call, json_t *object, void *context)
+{
+    struct daemon *daemon = ((struct control *)context)->daemon;
+    struct parameters parameters = {.object = object};
+    const char *name = parameter_text(&parameters, "name", NULL);
+    struct error error = {"out of memory"};
+
+    if (!all_valid(call, &parameters))
+        return;
+    if (!daemon->core) {
+        refuse_for_quorum(call, daemon);
+        return;
+    }
+
+    const struct member *view = beater_view(daemon->beater);
+    json_t *why = core_why(daemon->core, view, name);
+
+    if (why)
+        varlink_reply(
+            call, json_pack("{so sb}", "why", why, "quorum", member_leased(view, clock_now_ns())));
+    else
+        refuse_for(call, config_check_subject(daemon->core->config, name, &error), &error);
+}
+
 static void method_get_config(struct varlink_call *call, json_t *object, void *context)
 {
     CLEANUP(stored_config_clear) struct stored_config stored = {0};
@@ -205,6 +229,23 @@ static void method_apply(struct varlink_call *call, json_t *object, void *contex
 
     if (read_apply(control->daemon, call, &parameters, &request))
         submit(control, call, &request, wait);
+}
+
+static void method_preview(struct varlink_call *call, json_t *object, void *context)
+{
+    CLEANUP(request_clear) struct request request = {0};
+    struct daemon *daemon = ((struct control *)context)->daemon;
+    struct error error = {"out of memory"};
+    json_t *actions = NULL;
+
+    if (!read_apply(daemon, call, &(struct parameters){.object = object}, &request))
+        return;
+
+    int r = core_preview(daemon->core, beater_view(daemon->beater), &request, &actions, &error);
+    if (r < 0)
+        refuse_for(call, r, &error);
+    else
+        varlink_reply(call, json_pack("{so}", "actions", actions));
 }
 
 static void method_fence(struct varlink_call *call, json_t *object, void *context)
@@ -275,14 +316,11 @@ static void method_arm(struct varlink_call *call, json_t *object, void *context)
 int control_new(struct daemon *daemon, struct control **made, struct error *error)
 {
     static const struct varlink_method methods[] = {
-        {"Status", method_status, false},
-        {"Events", method_events, true},
-        {"GetConfig", method_get_config, true},
-        {"Apply", method_apply, true},
-        {"Fence", method_fence, true},
-        {"Service", method_service, true},
-        {"Node", method_node, true},
-        {"Disarm", method_disarm, true},
+        {"Status", method_status, false}, {"Events", method_events, true},
+        {"Why", method_why, true},        {"GetConfig", method_get_config, true},
+        {"Apply", method_apply, true},    {"Preview", method_preview, true},
+        {"Fence", method_fence, true},    {"Service", method_service, true},
+        {"Node", method_node, true},      {"Disarm", method_disarm, true},
         {"Arm", method_arm, true},
     };
     CLEANUP(freep) struct control *control = calloc(1, sizeof(*control));

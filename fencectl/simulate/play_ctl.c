@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "fencectl/command_line.h"
+#include "fencectl/sentences.h"
 #include "fencectl/simulate/play.h"
 
 #define POLL_NS (10 * MILLISECOND_NS)
@@ -85,6 +86,72 @@ static void fence(struct play *play, const struct invocation *line)
     ask(play, &request, victim, line);
 }
 
+static int quorum_status(const struct machine *machine)
+{
+    return member_leased(machine->daemon->view, machine_clock_ns(machine)) ? EXIT_DONE
+                                                                           : EXIT_NO_CLUSTER;
+}
+
+/* Takes the reference to the answer, and prints it as JSON if there is no `print`. */
+static void show(struct play *play, const struct machine *machine, json_t *answer,
+                 void (*print)(FILE *out, const json_t *answer))
+{
+    CLEANUP(freep) char *text = NULL;
+    size_t size;
+    FILE *out = must_have(open_memstream(&text, &size));
+
+    if (print)
+        print(out, answer);
+    else
+        json_dumpf(answer, out, JSON_REAL_PRECISION(12));
+    json_decref(answer);
+    must_succeed(fclose(out) == 0 ? 0 : -ENOMEM);
+    finish(play, quorum_status(machine), text);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n")) && (rest || line[0]);)
+        TELL(machine, "%s", line);
+}
+
+static void why(struct play *play, const struct invocation *line)
+{
+    const struct machine *machine = find_member(play, NULL);
+    struct error error;
+
+    if (!machine)
+        return;
+
+    const struct core *core = machine->daemon->core;
+    json_t *answer = core_why(core, machine->daemon->view, line->operands[0]);
+
+    if (!answer && config_check_subject(core->config, line->operands[0], &error) < 0)
+        refuse(play, EXIT_USAGE, "%s", error.message);
+    else
+        show(play, machine, must_have(answer), given(line, OPTION_JSON) ? NULL : print_why);
+}
+
+static void preview(struct play *play, const struct request *request, const struct invocation *line)
+{
+    const struct machine *machine = find_member(play, NULL);
+    json_t *actions = NULL;
+    struct error error;
+
+    if (!machine)
+        return;
+    if (quorum_status(machine) != EXIT_DONE) {
+        refuse(play, EXIT_NO_CLUSTER, "%s has no quorum", machine->name);
+        return;
+    }
+
+    int r = core_preview(machine->daemon->core, machine->daemon->view, request, &actions, &error);
+
+    must_succeed(r == -ENOMEM ? r : 0);
+    if (r < 0)
+        refuse(play, r == -EINVAL ? EXIT_USAGE : EXIT_FAILED, "%s", error.message);
+    else if (given(line, OPTION_JSON))
+        show(play, machine, must_have(json_pack("{so}", "actions", actions)), NULL);
+    else
+        show(play, machine, actions, print_actions);
+}
+
 static void apply(struct play *play, const struct invocation *line)
 {
     CLEANUP(request_clear)
@@ -106,7 +173,10 @@ static void apply(struct play *play, const struct invocation *line)
         return;
     }
     snprintf(request.file_name, sizeof(request.file_name), "%s", line->operands[0]);
-    ask(play, &request, NULL, line);
+    if (given(line, OPTION_DRY_RUN))
+        preview(play, &request, line);
+    else
+        ask(play, &request, NULL, line);
 }
 
 static void look(struct play *play, bool at_status)
@@ -117,20 +187,13 @@ static void look(struct play *play, bool at_status)
     if (!machine)
         return;
     if (at_status) {
-        json_t *status = play_status(machine);
-
-        stored.text = must_have(json_dumps(status, JSON_REAL_PRECISION(12)));
-        json_decref(status);
+        show(play, machine, play_status(machine), NULL);
     } else if (stored_config_get(&machine->daemon->core->replica.applied.table, &stored) < 0) {
         refuse(play, EXIT_NO_CLUSTER, "%s has not read the cluster file", machine->name);
-        return;
+    } else {
+        TELL(machine, "%s", stored.text);
+        finish(play, EXIT_DONE, stored.text);
     }
-    TELL(machine, "%s", stored.text);
-    finish(play,
-           at_status && !member_leased(machine->daemon->view, machine_clock_ns(machine))
-               ? EXIT_NO_CLUSTER
-               : 0,
-           stored.text);
 }
 
 static void run(struct play *play, const struct invocation *line)
@@ -143,6 +206,9 @@ static void run(struct play *play, const struct invocation *line)
     case VERB_CONFIG:
         look(play, line->command->verb == VERB_STATUS);
         break;
+    case VERB_WHY:
+        why(play, line);
+        break;
     case VERB_APPLY:
         apply(play, line);
         break;
@@ -153,9 +219,10 @@ static void run(struct play *play, const struct invocation *line)
         ask(play, &(struct request){.kind = REQUEST_ORDER, .order = line->order}, NULL, line);
         break;
     default:
-        refuse(play, EXIT_USAGE,
-               "the simulator takes status, config, apply, fence, service, node, disarm and arm, "
-               "without --help, --version or --watch");
+        refuse(
+            play, EXIT_USAGE,
+            "the simulator takes status, why, config, apply, fence, service, node, disarm and arm, "
+            "without --help, --version or --watch");
     }
 }
 

@@ -11,7 +11,7 @@ from .case import Case
 INTERFACE = "org.fenced.Cluster"
 COMMANDS = ["status", "init", "join", "check", "config", "apply", "fence", "store list",
             "store dump", "simulate", "disarm", "arm", "service stop", "service scale",
-            "node drain", "events"]
+            "node drain", "events", "why"]
 STATUS = {
     "cluster": "prod", "node": "alpha", "leader": "alpha", "quorum": True, "summary": "Member",
     "timeout_s": 5.0, "lease": {"by": "stores", "headroom_s": 4.8},
@@ -262,6 +262,28 @@ class WithDaemon(Case):
         self.assertEqual(requests, [{"method": f"{INTERFACE}.Apply", "more": True, "parameters": {
             "text": text.decode() + "# caf?\n", "file_name": "cluster.conf", "abandon": True,
             "wait": True}}])
+
+    def test_dry_run_asks_only_for_a_preview(self):
+        file = self.cluster_file(["auto"])
+        actions = [{"service": "db", "message": "db would start"}, {"message": "web would stop"}]
+        with self.daemon(*[[reply(actions=actions)]] * 2, [reply(actions=[])]) as requests:
+            self.assertEqual(self.ctl("apply", file, "--dry-run").stdout,
+                             "db would start\nweb would stop\n")
+            self.assertEqual(self.json("apply", file, "--dry-run"), {"actions": actions})
+            self.assertIn("No service would", self.ctl("apply", "--dry-run", file).stdout)
+        self.assertEqual(requests, [{"method": f"{INTERFACE}.Preview", "parameters": {
+            "text": file.read_text(), "file_name": str(file), "abandon": False}}] * 3)
+
+    def test_why(self):
+        why = {"state": "error", "lines": ["db failed:\033[2J", "alpha is first"]}
+        with self.daemon(*[[reply(why=why, quorum=True)]] * 2,
+                         [reply(why=why, quorum=False)]) as requests:
+            self.assertEqual(self.ctl("why", "db").stdout, "db failed: [2J\nalpha is first\n")
+            self.assertEqual(self.json("why", "db"), why)
+            stale = self.ctl("why", "db", status=3)
+        self.assertIn("alpha is first", stale.stdout)
+        self.assertIn("may be out of date", stale.stderr)
+        self.assertEqual(requests[0], {"method": f"{INTERFACE}.Why", "parameters": {"name": "db"}})
 
     def test_fence(self):
         with self.daemon(*[[reply(message="Proven")]] * 2) as requests:
