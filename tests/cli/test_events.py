@@ -20,16 +20,15 @@ def used() -> set[str]:
     ids: set[str] = set()
     for path in (TREE / "daemon").rglob("*.c"):
         text = re.sub(r"pthread_setname_np.*", "", path.read_text())
-        if "notice" in text:
+        if "notice" in text or "warn(turn" in text:
             ids.update(re.findall(r'"([a-z]+(?:-[a-z]+)+)"', text))
             ids.update(re.findall(r'(?:\.id = |struct notice\)\{|SAY\(core, )"(\w+)"', text))
     return ids
 
 
 class Events(Case):
-    def test_each_id_in_the_source_is_listed(self):
-        self.assertIn("node-fenced", used())
-        self.assertEqual(used() - listed(), set())
+    def test_the_source_uses_the_listed_ids(self):
+        self.assertEqual(used(), listed())
 
     def test_the_manual_has_each(self):
         manual = (TREE / "docs/events.md").read_text().partition("## Event ids")[2]
