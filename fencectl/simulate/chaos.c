@@ -121,6 +121,22 @@ static void strike_and_go_on(void *subject, uint64_t tag)
     world_after(world, dice_between(dice, 0, 2 * trial->spacing_ns), strike_and_go_on, trial, 0);
 }
 
+static void order_and_go_on(void *subject, uint64_t tag)
+{
+    struct trial *trial = subject;
+    struct world *world = trial->world;
+    const struct daemon *daemon = any_machine(world)->daemon;
+    struct order order;
+
+    (void)tag;
+    if (trial->healing)
+        return;
+    if (daemon && order_draw(trial, daemon->core->config, &order))
+        order_in_passing(trial, &order);
+    world_after(world, dice_scale(&world->dice, 2 * world->config->timeout_ns, 6), order_and_go_on,
+                trial, 0);
+}
+
 static unsigned sometimes(struct dice *dice, unsigned runs_percent, unsigned most_percent)
 {
     return dice_percent(dice, runs_percent) ? 1 + (unsigned)dice_scale(dice, most_percent, 4) : 0;
@@ -143,6 +159,7 @@ static void choose_weather(struct weather *weather, struct dice *dice)
     weather->start_failed = sometimes(dice, 12, 60);
     weather->stop_failed = sometimes(dice, 12, 60);
     weather->probe_failed = sometimes(dice, 5, 30);
+    weather->migration_failed = sometimes(dice, 40, 80);
     weather->dying_writes = dice_percent(dice, 70);
 }
 
@@ -170,7 +187,7 @@ void chaos_run(struct trial *trial)
         trial_settle(trial);
 
     timeline_say(world, NULL, "> the faults begin");
-    trial->kinds = faults_choose_kinds(dice);
+    trial->kinds = faults_choose_kinds(dice, trial->blueprint.rich);
     trial->moments = (unsigned)(dice_roll(dice) & (dice_percent(dice, 50) ? dice_roll(dice) : ~0U));
     trial->aim_percent = (unsigned)DICE_PICK(dice, 15, 40, 80);
     trial->aims_left = (unsigned)DICE_PICK(dice, 2, 4, 8, 16);
@@ -178,6 +195,11 @@ void chaos_run(struct trial *trial)
     choose_weather(&world->weather, dice);
     chaos_keep_running(trial);
     world->hooks.moment = moment;
+    if (trial->blueprint.rich) {
+        trial->moments |= 1U << MOMENT_MIGRATION;
+        trial->orders = orders_choose_kinds(dice);
+        world_after(world, 0, order_and_go_on, trial, 0);
+    }
     world_after(world, dice_between(dice, 0, 2 * world->interval_ns), strike_and_go_on, trial, 0);
     world_run_for(world, dice_between(dice, 3 * timeout_ns, 8 * timeout_ns));
 }

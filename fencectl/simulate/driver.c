@@ -87,6 +87,8 @@ static void take_effect(struct job *job)
         copy->present &= ~bit_of(job);
     else if (job->kind == OPERATION_STOP && !job->fails)
         service_remove_resource(job->machine, job->service, job->index);
+    if (job->kind == OPERATION_CLEANUP && !job->fails)
+        job->service->dirty = false;
     if (!job->fails)
         return;
     TELL(job->machine, "%s fails to %s", job->service->name, deeds[job->kind]);
@@ -203,6 +205,8 @@ static void begin_start(const struct job *job, const struct operation *operation
     copy->needs_no_proof = config && config->needs_no_proof;
     if (!standby)
         witness_start(machine, service, operation->token);
+    if (fresh && job->kind == OPERATION_START)
+        witness_fresh_start(machine, service);
 }
 
 static void aim_migration(struct job *job, const struct operation *operation)
@@ -242,6 +246,8 @@ static uint64_t begin_change(struct job *job, const struct operation *operation)
         TELL(machine, "resource %u of %s is killed", job->index, job->service->name);
     if (job->kind == OPERATION_MIGRATE_TO)
         aim_migration(job, operation);
+    else if (job->kind == OPERATION_MIGRATE_FROM)
+        world_moment(machine, MOMENT_MIGRATION);
     else if (job->kind == OPERATION_STOP && !job->holds)
         copy->up &= ~bit_of(job);
     else if ((job->kind == OPERATION_START || job->kind == OPERATION_CLEANUP) && !job->holds)

@@ -92,8 +92,13 @@ static void stall(const struct blow *blow)
 
 static void leave(const struct blow *blow)
 {
-    blow->victim->after_leave = dice_percent(blow->dice, 50) ? THEN_STAY : THEN_POWER_OFF;
-    daemon_leave(blow->victim);
+    struct machine *victim = blow->victim;
+
+    victim->after_leave = DICE_PICK(blow->dice, THEN_STAY, THEN_POWER_OFF, THEN_REBOOT);
+    daemon_leave(victim);
+    /* A reboot may take any time. */
+    if (victim->after_leave == THEN_REBOOT && dice_percent(blow->dice, 60))
+        victim->after_leave = THEN_POWER_OFF;
 }
 
 static void cut_network(const struct blow *blow)
@@ -285,14 +290,17 @@ static void apply(const struct blow *blow)
 
     if (!daemon_answers(blow->victim))
         return;
-    if (!blueprint->services[i].listed || (i > 0 && dice_percent(blow->dice, 20)))
+    if (blueprint->rich && dice_percent(blow->dice, 40)) {
+        blueprint_revise(blueprint, i, blow->dice);
+        blow->world->witness.rules_changed = true;
+    } else if (!blueprint->services[i].listed || (i > 0 && dice_percent(blow->dice, 20)))
         blueprint->services[i].listed = !blueprint->services[i].listed;
     else if (blueprint->services[i].target != TARGET_STARTED)
         blueprint->services[i].target = TARGET_STARTED;
     else
         blueprint->services[i].target =
             dice_percent(blow->dice, 50) ? TARGET_STOPPED : TARGET_DISABLED;
-    if (dice_percent(blow->dice, 50))
+    if (dice_percent(blow->dice, 50) && blueprint->services[i].policy.group == NOT_GIVEN)
         blueprint->services[i].home = (int)dice_below(blow->dice, blueprint->node_count);
     trial_apply(blow->trial, blow->victim);
 }
@@ -300,6 +308,60 @@ static void apply(const struct blow *blow)
 static void collapse(const struct blow *blow)
 {
     service_collapse(blow->victim);
+}
+
+static void thaw(void *subject, uint64_t node)
+{
+    struct order order = order_about_node(ORDER_THAW_NODE, (unsigned)node);
+
+    order_in_passing(subject, &order);
+}
+
+static void arm(void *subject, uint64_t tag)
+{
+    (void)tag;
+    order_in_passing(subject, &(struct order){.kind = ORDER_ARM});
+}
+
+/* For a while, so that one grant follows another. */
+static void exempt(const struct blow *blow)
+{
+    bool all = dice_percent(blow->dice, 30);
+    struct order order = all ? (struct order){.kind = ORDER_DISARM}
+                             : order_about_node(ORDER_FREEZE_NODE, blow->victim->node);
+
+    order_in_passing(blow->trial, &order);
+    world_after(blow->world, blow->duration_ns, all ? arm : thaw, blow->trial, blow->victim->node);
+}
+
+static void unfit(const struct blow *blow)
+{
+    const struct services *services = &blow->world->services;
+    enum fitness fitness =
+        DICE_PICK(blow->dice, FITNESS_FIT, FITNESS_NOT_INSTALLED, FITNESS_NO_LINK);
+
+    if (services->count == 0)
+        return;
+
+    struct pretended_service *service =
+        services->all[dice_below(blow->dice, (unsigned)services->count)];
+
+    TELL(blow->victim, "%s is now %s there", service->name,
+         fitness == FITNESS_FIT       ? "fit"
+         : fitness == FITNESS_NO_LINK ? "without link"
+                                      : "not installed");
+    service_set_fitness(blow->victim, service, fitness);
+}
+
+static void overload(const struct blow *blow)
+{
+    struct vitals *vitals = &blow->victim->vitals;
+
+    vitals->free_memory_percent = (uint8_t)DICE_PICK(blow->dice, 0, 0, 50, 100);
+    vitals->load_hundredths = dice_below(blow->dice, 1000);
+    TELL(blow->victim, "has %u %% of its memory free", vitals->free_memory_percent);
+    if (blow->victim->daemon)
+        manager_thread_wake(blow->victim);
 }
 
 /* Its driver is loaded late. */
@@ -329,39 +391,42 @@ enum {
 
 static const struct {
     void (*strike)(const struct blow *blow);
-    unsigned percent; /* of the runs that use it */
+    unsigned percent[2]; /* of the runs that use it: with a plain cluster file, and a rich one */
 } kinds[] = {
-    [KIND_CRASH] = {crash, 35},
-    [KIND_KILL] = {kill_daemon, 35},
-    [KIND_STALL] = {stall, 45},
-    {power_cut, 10},
-    {lose_state, 5},
-    {leave, 20},
-    {cut_network, 20},
-    {drop_links, 25},
-    {split, 15},
-    {lose_stores, 35},
-    {isolate, 30},
-    {stores_fail, 15},
-    {others_lose_stores, 20},
-    {live_on_vouches, 25},
-    {slow_stores, 15},
-    {boot_twin, 12},
-    {order_fence, 15},
-    {declare_off, 15},
-    {apply, 25},
-    {collapse, 10},
-    {find_watchdog, 5},
-    {mute_holder, 8},
+    [KIND_CRASH] = {crash, {35, 50}},
+    [KIND_KILL] = {kill_daemon, {35, 35}},
+    [KIND_STALL] = {stall, {45, 25}},
+    {power_cut, {10, 5}},
+    {lose_state, {5, 5}},
+    {leave, {20, 40}},
+    {cut_network, {20, 5}},
+    {drop_links, {25, 5}},
+    {split, {15, 5}},
+    {lose_stores, {35, 10}},
+    {isolate, {30, 35}},
+    {stores_fail, {15, 5}},
+    {others_lose_stores, {20, 5}},
+    {live_on_vouches, {25, 10}},
+    {slow_stores, {15, 5}},
+    {boot_twin, {12, 3}},
+    {order_fence, {15, 15}},
+    {declare_off, {15, 15}},
+    {apply, {25, 30}},
+    {collapse, {10, 35}},
+    {find_watchdog, {5, 5}},
+    {mute_holder, {8, 5}},
+    {exempt, {25, 15}},
+    {unfit, {0, 12}},
+    {overload, {0, 8}},
 };
 
-uint64_t faults_choose_kinds(struct dice *dice)
+uint64_t faults_choose_kinds(struct dice *dice, bool rich)
 {
     uint64_t chosen = 0;
 
     while (__builtin_popcountll(chosen) < 2)
         for (unsigned i = 0; i < ARRAY_SIZE(kinds); i++)
-            chosen |= (uint64_t)dice_percent(dice, kinds[i].percent) << i;
+            chosen |= (uint64_t)dice_percent(dice, kinds[i].percent[rich]) << i;
     return chosen;
 }
 

@@ -31,72 +31,98 @@ static bool node_settled(const struct machine *machine, struct error *objection)
     return !lack;
 }
 
-static void retarget(struct trial *trial, enum target target)
+static bool find_remedy_for_modes(const struct config *config, const struct table *ledger,
+                                  struct order *order)
 {
-    const struct config *config = trial->world->machines[0].daemon->core->config;
+    struct modes modes;
 
-    for (unsigned i = 0; i < TRIAL_SERVICES; i++) {
-        char name[] = {'s', 'v', 'c', (char)('0' + i), '\0'};
-
-        trial->blueprint.services[i].listed = config_find_service(config, name);
-        trial->blueprint.services[i].target = target;
+    modes_get(ledger, &modes);
+    *order = (struct order){.kind = ORDER_ARM};
+    for (unsigned node = 0; !modes.disarmed && node < config->node_count; node++) {
+        if (nodeset_has(&modes.frozen, node))
+            *order = order_about_node(ORDER_THAW_NODE, node);
+        else if (nodeset_has(&modes.drained, node))
+            *order = order_about_node(ORDER_RESUME_NODE, node);
     }
-    trial_apply(trial, &trial->world->machines[0]);
+    return modes.disarmed || order->kind != ORDER_ARM;
 }
 
-/* As an operator would, it disables what is in error and then starts everything. */
-static bool services_settled(struct trial *trial, struct error *objection)
+/* Only what no cluster does unaided: a service that is merely stuck gets no help. */
+static bool find_remedy(const struct config *config, const struct table *ledger,
+                        struct order *order)
 {
-    struct world *world = trial->world;
-    const struct config *config = world->machines[0].daemon->core->config;
-    const struct table *ledger = &witness_tip(world)->ledger.table;
-    bool all_run = true;
-    bool all_wanted = true;
-
+    if (find_remedy_for_modes(config, ledger, order))
+        return true;
     for (size_t i = 0; i < config->service_count; i++) {
-        const struct config_service *service = &config->services[i];
-        const struct copy *copies = service_named(world, service->name)->copies;
         struct service_status status;
 
-        manager_service_status(config, ledger, service, &status);
-        if (status.running && status.target == TARGET_STARTED &&
-            strcmp(status.state, "started") == 0 &&
-            copies[status.node].up == (1U << service->resource_count) - 1)
+        manager_service_status(config, ledger, &config->services[i], &status);
+        if (status.frozen)
+            order->kind = ORDER_THAW;
+        else if (strcmp(status.state, "error") == 0)
+            order->kind = ORDER_CLEAR;
+        else if (status.target != TARGET_STARTED && !status.surplus)
+            order->kind = ORDER_START;
+        else
             continue;
-        error_write(objection, "%s is %s and does not run (%s)", service->name, status.state,
-                    status.reason);
-        all_run = false;
-        all_wanted &= status.target == TARGET_STARTED;
-        if (strcmp(status.state, "error") != 0)
-            continue;
-        if (status.target != TARGET_DISABLED)
-            retarget(trial, TARGET_DISABLED);
-        return false;
+        memcpy(order->service, config->services[i].name, NAME_SIZE);
+        return true;
     }
-    if (!all_wanted)
-        retarget(trial, TARGET_STARTED);
-    return all_run;
+    return false;
+}
+
+/* One order may wait for what only the next brings about, and a refusal may be for now only. */
+static void give_remedy(struct trial *trial, const struct order *order)
+{
+    struct world *world = trial->world;
+    const struct errand *last = trial->remedy;
+    bool same = last && last->order.kind == order->kind &&
+                strcmp(last->order.service, order->service) == 0 &&
+                strcmp(last->order.node, order->node) == 0;
+
+    if (same && world->now_ns < trial->remedy_ns + (last->open ? 8 : 1) * world->config->timeout_ns)
+        return;
+    trial->remedy = order_give(&world->machines[0], order);
+    trial->remedy_ns = world->now_ns;
 }
 
 static bool settled(struct trial *trial, struct error *objection, bool explain)
 {
     struct world *world = trial->world;
+    const struct version *tip = witness_tip(world);
+    struct order order;
 
     for (unsigned node = 0; node < world->config->node_count; node++)
         if (!node_settled(&world->machines[node], explain ? objection : NULL))
             return false;
 
+    const struct config *config = world->machines[0].daemon->core->config;
     const struct errand *errand = errand_open(world);
 
+    if (find_remedy(config, &tip->ledger.table, &order)) {
+        give_remedy(trial, &order);
+        return error_set(objection, false, "an order about %s%s does not help", order.service,
+                         order.node);
+    }
+    for (unsigned node = 0; node < config->node_count; node++)
+        if (tip->roster[node].exemption != EXEMPTION_NONE)
+            return error_set(objection, false, "%s is still exempt", config->nodes[node].name);
+    if (!audit_services(world, config, objection))
+        return false;
     if (errand)
         return error_set(objection, false, "%s has not answered a request", errand->machine->name);
-    return services_settled(trial, objection);
+    return true;
+}
+
+uint64_t trial_patience_ns(const struct trial *trial)
+{
+    return PATIENCE_TIMEOUTS * trial->world->config->timeout_ns + PATIENCE_NS;
 }
 
 void trial_settle(struct trial *trial)
 {
     struct world *world = trial->world;
-    uint64_t patience_ns = PATIENCE_TIMEOUTS * world->config->timeout_ns + PATIENCE_NS;
+    uint64_t patience_ns = trial_patience_ns(trial);
     uint64_t deadline_ns = world->now_ns + patience_ns;
     struct error objection;
 
@@ -106,6 +132,17 @@ void trial_settle(struct trial *trial)
                        duration_format(patience_ns).text, objection.message);
         world_run_for(world, world->interval_ns);
     }
+}
+
+static void make_fit(struct machine *machine)
+{
+    const struct services *services = &machine->world->services;
+
+    for (size_t i = 0; i < services->count; i++)
+        if (services->all[i]->copies[machine->index].fitness != FITNESS_FIT)
+            service_set_fitness(machine, services->all[i], FITNESS_FIT);
+    if (TAKE(machine->vitals.free_memory_percent, 100) != 100 && machine->daemon)
+        manager_thread_wake(machine);
 }
 
 void trial_heal(struct trial *trial)
@@ -123,6 +160,7 @@ void trial_heal(struct trial *trial)
         struct machine *machine = &world->machines[node];
 
         machine->trap.kind = TRAP_NONE;
+        make_fit(machine);
         network_mend(machine);
         for (unsigned store = 0; store < world->config->store_count; store++)
             disk_mend(machine, store);
@@ -132,5 +170,5 @@ void trial_heal(struct trial *trial)
     }
     trial_settle(trial);
     if (!world->failed)
-        timeline_say(world, NULL, "> all nodes are members, and all services run");
+        timeline_say(world, NULL, "> all nodes are members, and all services are in their places");
 }

@@ -151,6 +151,12 @@ void ride_out_run(struct trial *trial)
     world_run_for(world, dice_between(&world->dice, 0, 2 * world->interval_ns));
     timeline_say(world, NULL, "> the faults begin");
     switch (trial->theme) {
+    case THEME_MAINTENANCE:
+        maintenance_run(trial);
+        break;
+    case THEME_EXEMPT:
+        exempt_run(trial);
+        break;
     case THEME_MINORITY:
         lose_minority(world);
         break;
@@ -168,6 +174,7 @@ void ride_out_run(struct trial *trial)
         break;
     case THEME_CHAOS:
     case THEME_SIEGE:
+    case THEME_COUNT:
         break;
     }
 }

@@ -178,9 +178,12 @@ const struct pretended_service *service_on(const struct machine *machine)
 {
     const struct services *services = &machine->world->services;
 
-    for (size_t i = 0; i < services->count; i++)
-        if (copy_owned(&services->all[i]->copies[machine->index]) && !services->all[i]->let_go)
+    for (size_t i = 0; i < services->count; i++) {
+        const struct copy *copy = &services->all[i]->copies[machine->index];
+
+        if (copy_owned(copy) && !copy->let_go)
             return services->all[i];
+    }
     return NULL;
 }
 
@@ -191,7 +194,10 @@ void services_lose_machine(struct machine *machine)
     for (size_t i = 0; i < services->count; i++) {
         struct copy *copy = &services->all[i]->copies[machine->index];
 
+        if (copy_owned(copy))
+            witness_lost_copy(machine, services->all[i]);
         copy->present = copy->up = 0;
+        copy->let_go = copy->lost = false;
         copy->settles_ns = 0;
     }
 }

@@ -10,6 +10,8 @@ struct copy {
     uint64_t up;      /* a probe finds it running */
     uint64_t standby; /* it was started to run on every candidate */
     bool needs_no_proof;
+    bool let_go; /* it was ignored or abandoned, so it may run with no watchdog behind it */
+    bool lost;   /* and since then its node has been out of the roster, where no probe finds it */
     enum fitness fitness;
     uint64_t settles_ns;
     uint32_t orders[CONFIG_MAX_RESOURCES + 1]; /* starts and stops begun: the latest decides */
@@ -25,7 +27,8 @@ struct pretended_service {
     unsigned starts;
     uint64_t token;
     const struct machine *last_machine;
-    bool let_go; /* it was ignored or abandoned, so it may run with no watchdog behind it */
+    bool dirty;           /* its owner went down with it, and no cleanup has run since */
+    bool unmanaged;       /* it was once let go, so it may be found where no rule would put it */
     struct copy copies[]; /* by machine */
 };
 

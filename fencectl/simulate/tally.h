@@ -43,6 +43,13 @@
     X(TWINS_SEEN, "daemons that found a twin")                                   \
     X(TWINS_KEPT_OUT, "undetectable twins switched off")                         \
     X(MIGRATIONS, "live migrations")                                             \
+    X(MIGRATIONS_CUT_SHORT, "migrations that lost one of their ends")            \
+    X(ORDERS, "acknowledged orders")                                             \
+    X(EXEMPTIONS, "exemptions taken up")                                         \
+    X(EXEMPT_LAPSES, "leases renewed by an exempt node after their end")         \
+    X(FREEZES, "services frozen for a shutdown")                                 \
+    X(SECOND_COPIES, "second copies of services that need no proof")             \
+    X(LET_GO, "services ignored or abandoned while they had an owner")           \
     X(CLEANUPS, "cleanups")                                                      \
     X(TWIN_WRITES_KEPT_OUT, "writes dropped because a twin had taken the slot")
 

@@ -3,12 +3,12 @@
 #include <inttypes.h>
 
 #define STORE_SIZE (UINT64_C(16) << 20)
-#define CHAOS_PERCENT 65
-#define SIEGE_PERCENT 15
 
 static const char *const theme_texts[] = {
     [THEME_CHAOS] = "arbitrary faults",
     [THEME_SIEGE] = "members on vouches, and a node that has the stores and cannot hear them",
+    [THEME_MAINTENANCE] = "orders, reboots and power-offs, with no faults",
+    [THEME_EXEMPT] = "faults on nodes that are frozen or disarmed",
     [THEME_MINORITY] = "loss of the network, of a minority of the stores, and of members",
     [THEME_NO_STORES] = "loss of every store",
     [THEME_CUT_OFF] = "a node briefly cut off from everything",
@@ -73,11 +73,16 @@ static void choose_watchdogs(struct trial *trial)
 
 static enum theme choose_theme(struct dice *dice)
 {
-    unsigned percent = dice_below(dice, 100);
+    static const unsigned percent[THEME_COUNT] = {
+        [THEME_CHAOS] = 62,  [THEME_SIEGE] = 12,   [THEME_MAINTENANCE] = 7,
+        [THEME_EXEMPT] = 4,  [THEME_MINORITY] = 3, [THEME_NO_STORES] = 3,
+        [THEME_CUT_OFF] = 3, [THEME_STARVED] = 3,  [THEME_SLOW_STORES] = 3,
+    };
+    enum theme theme = THEME_CHAOS;
 
-    if (percent < CHAOS_PERCENT + SIEGE_PERCENT)
-        return percent < CHAOS_PERCENT ? THEME_CHAOS : THEME_SIEGE;
-    return THEME_MINORITY + dice_below(dice, ARRAY_SIZE(theme_texts) - THEME_MINORITY);
+    for (unsigned left = dice_below(dice, 100); left >= percent[theme]; theme++)
+        left -= percent[theme];
+    return theme;
 }
 
 bool trial_run(uint64_t seed, FILE *out, struct tallies *tallies, struct error *failure)
@@ -101,7 +106,7 @@ bool trial_run(uint64_t seed, FILE *out, struct tallies *tallies, struct error *
     timeline_open(world, out, true);
     choose_pace(&trial);
     choose_watchdogs(&trial);
-    world_count(world, trial.theme < THEME_MINORITY ? TALLY_CHAOS_RUNS : TALLY_RIDE_OUT_RUNS);
+    world_count(world, trial.theme <= THEME_SIEGE ? TALLY_CHAOS_RUNS : TALLY_RIDE_OUT_RUNS);
     if (trial.theme == THEME_CHAOS)
         chaos_run(&trial);
     else if (trial.theme == THEME_SIEGE)

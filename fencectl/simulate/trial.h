@@ -6,31 +6,60 @@
 
 #define TRIAL_NODES 7
 #define TRIAL_SERVICES 4
+#define TRIAL_RESOURCES 3
+#define TRIAL_GROUPS 2
+#define TRIAL_INSTANCES 3
+#define NOT_GIVEN (-1)
 
-/* Arbitrary faults, faults aimed at the vouch rules, or one row of the table of what is ridden out.
- */
+/* Arbitrary faults, faults aimed at the vouch rules, or something that must reset nobody. */
 enum theme {
     THEME_CHAOS,
     THEME_SIEGE,
+    THEME_MAINTENANCE,
+    THEME_EXEMPT,
     THEME_MINORITY,
     THEME_NO_STORES,
     THEME_CUT_OFF,
     THEME_STARVED,
     THEME_SLOW_STORES,
+    THEME_COUNT,
+};
+
+/* What a later edition may change about a service. Rules name one that comes earlier. */
+struct policy {
+    int group, with, apart, after, placement;
+    unsigned retries, relocations, instances;
+    bool migratable, needs_no_proof, cleans_up, fence_on_stop_failure;
+};
+
+struct sketch {
+    bool listed;
+    enum target target;
+    int home;
+    struct policy policy;
+    unsigned max_instances, per_node; /* 0 unless it is a family */
+    bool shares_resources;
+    unsigned resource_count;
+    struct {
+        bool live, critical, standby;
+        unsigned restart;
+    } resources[TRIAL_RESOURCES];
 };
 
 /* What the cluster file is written from. */
 struct blueprint {
     unsigned node_count, store_count, address_count;
     uint64_t timeout_ns, margin_ns, rejoin_grace_ns;
+    uint64_t maintenance_grace_ns, disconnect_grace_ns, ready_period_ns;
     unsigned beats_per_second;
     bool always_armed;
+    enum on_shutdown on_shutdown;
+    bool rich; /* it uses what the manager can do; otherwise the run is about the protocol */
     struct {
-        bool listed;
-        enum target target;
-        int home;
-        unsigned resource_count, retries;
-    } services[TRIAL_SERVICES];
+        int priority[TRIAL_NODES];
+        bool restricted, failback;
+    } groups[TRIAL_GROUPS];
+    struct sketch services[TRIAL_SERVICES];
     unsigned edition; /* so that no two files are alike */
 };
 
@@ -47,6 +76,11 @@ struct trial {
     unsigned aim_percent, aims_left;
     uint64_t spacing_ns;
     struct machine *loner; /* in a siege, the one that keeps the stores */
+    unsigned orders;       /* a bit for each kind of order that this run gives */
+
+    /* Of the healing: the operator's latest order, and when it was given. */
+    const struct errand *remedy;
+    uint64_t remedy_ns;
 };
 
 /* trial.c. The timeline goes to `out`, if there is one. Adds to the tallies. False, with the
@@ -57,10 +91,36 @@ void trial_apply(struct trial *trial, struct machine *machine);
 
 /* blueprint.c */
 void blueprint_choose(struct blueprint *blueprint, enum theme theme, struct dice *dice);
+/* Gives one service another policy. */
+void blueprint_revise(struct blueprint *blueprint, unsigned service, struct dice *dice);
+
+/* blueprint_text.c */
 char *blueprint_text(const struct blueprint *blueprint, size_t *size);
 
+/* audit.c. Whether all runs, and where, as the cluster file says; only what has no place may wait.
+ */
+bool audit_services(struct world *world, const struct config *config, struct error *objection);
+
+/* orders.c */
+/* A bit for each kind. */
+unsigned orders_choose_kinds(struct dice *dice);
+/* One of the trial's kinds, about anything. False if there is nothing to give it about. */
+bool order_draw(struct trial *trial, const struct config *config, struct order *order);
+/* The machine's daemon must answer. */
+struct errand *order_give(struct machine *machine, const struct order *order);
+/* Waits for the answer, and fails the run if none comes. */
+const struct errand *order_see_through(struct trial *trial, const struct order *order);
+/* Gives it now, or never, and does not wait. */
+void order_in_passing(struct trial *trial, const struct order *order);
+struct order order_about_node(enum order_kind kind, unsigned node);
+
+/* maintenance.c */
+void maintenance_run(struct trial *trial);
+void exempt_run(struct trial *trial);
+
 /* heal.c */
-/* Waits until every node is a member and every service is as its target says. */
+uint64_t trial_patience_ns(const struct trial *trial);
+/* Undoes what operators have done, and waits until every node is a member and the audit passes. */
 void trial_settle(struct trial *trial);
 void trial_heal(struct trial *trial);
 
@@ -77,7 +137,7 @@ void chaos_keep_running(struct trial *trial);
 void siege_run(struct trial *trial);
 
 /* faults.c */
-uint64_t faults_choose_kinds(struct dice *dice);
+uint64_t faults_choose_kinds(struct dice *dice, bool rich);
 /* One of the trial's kinds. */
 void fault_strike(struct trial *trial, struct machine *victim);
 /* If the trial's kinds allow one, sets a trap for the machine's next steps. */

@@ -1,9 +1,12 @@
-/* The two situations with a twin that are outside the promise.
+/* The three situations with a twin that are outside the promise.
  *
  * A member can keep its lease by vouches while none of the members reaches the stores. A second
  * machine of its name that reaches the stores, and hears none of the other members, then sees just
  * what it would see after a power cut of the whole cluster. It is switched off as it ends its
  * watch. This is judged by the faults, and not by what the machine made of them.
+ *
+ * So is the twin of a node that is exempt and has lost the stores: the slot lies still as if that
+ * node were dead, and nothing resets it.
  *
  * No write may land after a later write to the same slot. One machine sees to that by itself, but
  * it cannot recall a write that hung until its twin had claimed the slot. That write fails. */
@@ -41,8 +44,11 @@ static bool hidden(const struct machine *twin, const struct machine *from)
     const struct nodeset *roster = &twin->life.committed.roster;
     uint64_t since_ns = elapsed_ns(timing_proof_wait_ns(&twin->life.timing), world->now_ns);
 
-    if (!twin->on || twin->life.phase < PHASE_MEMBER || nodeset_count(roster) < 2 ||
-        !off_stores_since(twin, since_ns))
+    if (!twin->on || twin->life.phase < PHASE_MEMBER || !off_stores_since(twin, since_ns))
+        return false;
+    if (twin->life.exempt)
+        return true;
+    if (nodeset_count(roster) < 2)
         return false;
     for (unsigned node = 0; node < world->config->node_count; node++) {
         const struct machine *peer = &world->machines[node];

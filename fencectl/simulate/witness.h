@@ -21,9 +21,11 @@ struct witness {
     struct version **versions; /* in the order drafted */
     size_t count;
     struct version *tip; /* the newest that any node has held committed */
+    bool rules_changed;  /* a later cluster file may have other rules than the first */
 };
 
 /* witness_ledger.c */
+bool same_record(const struct record *a, const struct record *b);
 void witness_init(struct world *world, const struct table *first);
 void witness_clear(struct witness *witness);
 const struct version *witness_version(const struct world *world, struct stamp stamp);
@@ -48,6 +50,17 @@ void witness_arrival(struct machine *machine, const struct machine *source,
 /* The watchdog will now run out at due_ns on the machine's clock, if it is punctual. */
 void witness_pet(struct machine *machine, uint64_t due_ns);
 void witness_unarmed(struct machine *machine, const char *deed);
+
+/* That boot of the node, if it is still on. */
+struct machine *witness_machine(const struct world *world, unsigned node, const struct id *boot);
+
+/* witness_service.c */
+/* The version has just been committed. */
+void witness_services(struct world *world, const struct version *version);
+/* The machine is going down with it. */
+void witness_lost_copy(const struct machine *machine, struct pretended_service *service);
+/* Its first resource there is being started. */
+void witness_fresh_start(const struct machine *machine, struct pretended_service *service);
 
 /* twin.c */
 void twin_note_write(struct machine *machine, unsigned store);

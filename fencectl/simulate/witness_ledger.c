@@ -4,7 +4,6 @@
  * have been named by slots on a majority of the stores, and must read the same everywhere. */
 #include <xxhash.h>
 
-#include "daemon/manager/record.h"
 #include "fencectl/simulate/world.h"
 
 static struct version *find(const struct witness *witness, struct stamp stamp)
@@ -15,7 +14,7 @@ static struct version *find(const struct witness *witness, struct stamp stamp)
     return NULL;
 }
 
-static bool same_record(const struct record *a, const struct record *b)
+bool same_record(const struct record *a, const struct record *b)
 {
     return a && b && a->size == b->size && memcmp(a->value, b->value, a->size) == 0;
 }
@@ -117,27 +116,6 @@ void witness_draft(struct machine *machine, const struct ledger *draft, struct s
                        stamp_format(draft->head.stamp).text);
 }
 
-/* Only a new cluster file makes the cluster let go of a service that has an owner. */
-static void note_let_go(struct world *world, const struct version *version)
-{
-    const struct table *before = &version->parent->ledger.table;
-    struct table_range range = table_with_prefix(before, SERVICE_PREFIX);
-    unsigned node_count = world->config->node_count;
-
-    for (size_t i = range.first; i < range.end; i++) {
-        const char *key = before->records[i]->key;
-        const struct record *stored = table_get(&version->ledger.table, key);
-        struct service_record record;
-
-        if (same_record(stored, before->records[i]) ||
-            !record_decode(before->records[i], node_count, &record) || record.incarnation == 0)
-            continue;
-        if (!stored ||
-            (record_decode(stored, node_count, &record) && record.state == SERVICE_IGNORED))
-            service_named(world, key + strlen(SERVICE_PREFIX))->let_go = true;
-    }
-}
-
 static void commit(struct world *world, struct version *version)
 {
     version->committed = true;
@@ -146,7 +124,7 @@ static void commit(struct world *world, struct version *version)
     world_count(world, TALLY_COMMITS);
     DETAIL(version->author, "its ledger %s is committed",
            stamp_format(version->ledger.head.stamp).text);
-    note_let_go(world, version);
+    witness_services(world, version);
     for (unsigned node = 0; node < world->config->node_count; node++)
         witness_roster(world, node, &version->parent->roster[node], &version->roster[node]);
 }
@@ -228,6 +206,8 @@ void witness_acknowledged(const struct errand *errand)
 
     if (errand->kind == REQUEST_APPLY)
         check_apply(world, errand);
+    if (errand->kind == REQUEST_ORDER)
+        world_count(world, TALLY_ORDERS);
     if (errand->kind != REQUEST_FENCE)
         return;
     world_count(world, TALLY_FENCES);

@@ -10,7 +10,7 @@ static bool leased(const struct machine *machine, const struct life *life)
            machine_clock_ns(machine) < life->lease_until_ns;
 }
 
-static struct machine *machine_of(const struct world *world, unsigned node, const struct id *boot)
+struct machine *witness_machine(const struct world *world, unsigned node, const struct id *boot)
 {
     struct machine *machine = &world->machines[node];
 
@@ -34,7 +34,7 @@ static void note_evictions(const struct machine *leader, struct stamp committed)
 
     for (unsigned node = 0; version && node < leader->world->config->node_count; node++) {
         const struct roster_entry *entry = &version->roster[node];
-        struct machine *machine = machine_of(leader->world, node, &entry->boot);
+        struct machine *machine = witness_machine(leader->world, node, &entry->boot);
 
         if (entry->standing != STANDING_EVICTED || !machine || machine == leader)
             continue;
@@ -64,9 +64,13 @@ static void check_renewal(struct machine *machine, const struct life *life)
         world_moment(machine, MOMENT_VOUCHED);
     }
     machine->on_vouches = on_vouches;
-    if (before->incarnation == life->incarnation && before->lease_until_ns && !before->exempt &&
-        before->lease_until_ns <= member->now_ns)
-        world_fail(world, "%s renewed a lease that had ended", machine->name);
+    if (before->incarnation == life->incarnation && before->lease_until_ns &&
+        before->lease_until_ns <= member->now_ns) {
+        if (before->exempt)
+            world_count(world, TALLY_EXEMPT_LAPSES);
+        else
+            world_fail(world, "%s renewed a lease that had ended", machine->name);
+    }
     if (!leased(machine, life))
         return;
     if (life->incarnation <= machine->proven)
@@ -109,6 +113,10 @@ void witness_life(struct machine *machine, const struct life *life)
     if (life->lease_until_ns > before->lease_until_ns)
         check_renewal(machine, life);
     check_exemption(machine, life);
+    if (life->exempt != before->exempt)
+        world_moment(machine, MOMENT_EXEMPTION);
+    if (life->grant > before->grant)
+        world_count(machine->world, TALLY_EXEMPTIONS);
     if (before->exempt && !life->exempt && service_on(machine) && !bites_in_time(machine, life))
         world_fail(machine->world, "%s gave up its exemption, and its watchdog would not end it",
                    machine->name);
@@ -142,7 +150,7 @@ static void check_proof(struct machine *machine, uint64_t incarnation, enum proo
 void witness_roster(struct world *world, unsigned node, const struct roster_entry *before,
                     const struct roster_entry *after)
 {
-    struct machine *machine = machine_of(world, node, &before->boot);
+    struct machine *machine = witness_machine(world, node, &before->boot);
     bool was_there = before->standing == STANDING_MEMBER || before->standing == STANDING_EVICTED;
     bool replaced = after->incarnation != before->incarnation;
 
@@ -174,7 +182,8 @@ static void check_sole(const struct machine *machine, const struct machine *sour
     struct world *world = machine->world;
 
     for (unsigned i = 0; i < world->machine_count; i++)
-        if (i != machine->index && &world->machines[i] != source && copy_owned(&service->copies[i]))
+        if (i != machine->index && &world->machines[i] != source &&
+            copy_owned(&service->copies[i]) && !service->copies[i].lost)
             world_fail(world, "two owners: %s runs on %s and on %s", service->name,
                        world->machines[i].name, machine->name);
 }
@@ -199,10 +208,12 @@ static void check_guarded(const struct machine *machine, const struct pretended_
 
 void witness_start(struct machine *machine, struct pretended_service *service, uint64_t token)
 {
-    if (!copy_owned(&service->copies[machine->index]))
+    const struct copy *copy = &service->copies[machine->index];
+
+    if (!copy_owned(copy) || copy->lost)
         return;
     check_sole(machine, NULL, service);
-    if (service->let_go)
+    if (copy->let_go)
         return;
     if (token < service->token)
         world_fail(machine->world,
@@ -218,7 +229,7 @@ void witness_arrival(struct machine *machine, const struct machine *source,
     if (!copy_owned(&service->copies[machine->index]))
         return;
     check_sole(machine, source, service);
-    if (!service->let_go)
+    if (!service->copies[machine->index].let_go)
         check_guarded(machine, service, "received");
 }
 

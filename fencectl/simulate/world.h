@@ -44,6 +44,7 @@ enum moment {
     MOMENT_VOUCHED,
     MOMENT_START,
     MOMENT_MIGRATION,
+    MOMENT_EXEMPTION,
     MOMENT_COUNT,
 };
 
