@@ -137,4 +137,24 @@ MUTATIONS: dict[str, list[Edit]] = {
     "boot-watches-for-a-twin": _edit(
         "life.c", "return MAX(timing_proof_wait_ns(&earlier->timing), listening_ns);",
         "return 0;"),
+
+    # Exemptions
+    "waiting-proves-nothing-about-an-exempt-node": _edit(
+        "roster.c", "entry->exemption != EXEMPTION_NONE ? NEVER", "false ? NEVER"),
+    "waiting-proves-nothing-until-the-grant-is-returned": _edit(
+        "roster.c", "entry->exemption != EXEMPTION_NONE ? NEVER",
+        "entry->exemption == EXEMPTION_GRANTED ? NEVER"),
+    "exemption-closes-only-once-returned": _edit(
+        "roster.c", "fresh || returned ?", "fresh || returned || true ?"),
+    "return-names-its-grant": _edit(
+        "roster.c", "beat->grant_returned == entry->grant", "beat->grant_returned"),
+    "grant-is-taken-up-once": _edit(
+        "exemption.c", "brief->listed.grant > life->grant",
+        "(brief->listed.grant > life->grant || !life->exempt)"),
+    "grant-is-returned-leased": _edit(
+        "exemption.c", "return member->revoked_ns &&", "return member->revoked_ns ||"),
+    "grant-is-returned-armed": (
+        _edit("exemption.c", "&& (!life->busy || member->watchdog == WATCHDOG_ARMED)", "")
+        + _edit("pet.c", "life->busy && exemption_may_end(member)", "false")),
+    "exempt-node-outlives-its-lease": _edit("lease.c", "|| life->exempt", ""),
 }
