@@ -66,7 +66,7 @@ void machine_boot(struct machine *machine)
     machine->drift = world->weather.drift ? choose_drift(&world->dice) : 0;
     machine->watchdog = machine->next_watchdog;
     machine->bite_check_ns = NEVER;
-    machine->hung = machine->had_daemon = machine->has_life = false;
+    machine->hung = machine->exempt = machine->had_daemon = machine->has_life = false;
     machine->life = (struct life){0};
     machine->cached = (struct stamp){0};
     memset(machine->applied, 0, sizeof(machine->applied));

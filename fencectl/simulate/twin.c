@@ -44,11 +44,11 @@ static bool hidden(const struct machine *twin, const struct machine *from)
     const struct nodeset *roster = &twin->life.committed.roster;
     uint64_t since_ns = elapsed_ns(timing_proof_wait_ns(&twin->life.timing), world->now_ns);
 
-    if (!twin->on || twin->life.phase < PHASE_MEMBER || !off_stores_since(twin, since_ns))
+    if (!twin->on || !off_stores_since(twin, since_ns))
         return false;
-    if (twin->life.exempt)
+    if (twin->exempt)
         return true;
-    if (nodeset_count(roster) < 2)
+    if (twin->life.phase < PHASE_MEMBER || nodeset_count(roster) < 2)
         return false;
     for (unsigned node = 0; node < world->config->node_count; node++) {
         const struct machine *peer = &world->machines[node];

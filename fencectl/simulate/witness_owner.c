@@ -113,6 +113,8 @@ void witness_life(struct machine *machine, const struct life *life)
     if (life->lease_until_ns > before->lease_until_ns)
         check_renewal(machine, life);
     check_exemption(machine, life);
+    if (life->incarnation)
+        machine->exempt = life->exempt;
     if (life->exempt != before->exempt)
         world_moment(machine, MOMENT_EXEMPTION);
     if (life->grant > before->grant)

@@ -151,8 +151,13 @@ MUTATIONS: dict[str, list[Edit]] = {
     "grant-is-taken-up-once": _edit(
         "exemption.c", "brief->listed.grant > life->grant",
         "(brief->listed.grant > life->grant || !life->exempt)"),
-    "grant-is-returned-leased": _edit(
-        "exemption.c", "return member->revoked_ns &&", "return member->revoked_ns ||"),
+    "grant-is-returned-leased": (
+        _edit("exemption.c", """&& life->lease_until_ns > member->revoked_ns +
+              life->timing.timeout_ns &&
+              member->now_ns < (life->busy ? life->pet_until_ns : life->lease_until_ns)""", "")
+        + _edit("pet.c", """exemption_may_end(member))
+                act(member, WATCHDOG_ARM, life->pet_until_ns, effects);""",
+                "exemption_may_end(member)) act(member, WATCHDOG_ARM, NEVER, effects);")),
     "grant-is-returned-armed": (
         _edit("exemption.c", "&& (!life->busy || member->watchdog == WATCHDOG_ARMED)", "")
         + _edit("pet.c", "life->busy && exemption_may_end(member)", "false")),
