@@ -1,6 +1,7 @@
 /* Operators' orders: whether they make sense, and the change that carries one out. */
 
 #include <errno.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "daemon/manager/pass.h"
@@ -125,6 +126,8 @@ static int order_one(struct pass *pass, const struct order *order, struct servic
 
     switch (order->kind) {
     case ORDER_START:
+        if (record->surplus && strcmp(order->service, service->config->name) == 0)
+            return error_set(error, -EBUSY, "%s is scaled away", order->service);
         return order_start(pass, service, error);
     case ORDER_STOP:
     case ORDER_DISABLE:

@@ -56,7 +56,7 @@ static void draw_policy(struct blueprint *blueprint, unsigned index, struct dice
     policy->retries = dice_below(dice, 3);
     policy->relocations = dice_below(dice, 3);
     policy->instances = dice_below(dice, sketch->max_instances + 1);
-    policy->migratable = !sketch->shares_resources && dice_percent(dice, 55);
+    policy->migratable = !sketch->shares_resources && dice_percent(dice, 65);
     policy->needs_no_proof = dice_percent(dice, 18);
     policy->cleans_up = dice_percent(dice, 30);
     policy->fence_on_stop_failure = dice_percent(dice, 25);

@@ -85,8 +85,11 @@ static void moment(void *context, struct machine *machine, enum moment which)
     world_count(world, TALLY_AIMED_FAULTS);
     if (dice_percent(dice, 50) && fault_set_trap(trial, machine))
         return;
-    world_after(world, dice_between(dice, 0, world->pace.disk_ns * dice_below(dice, 3)), strike,
-                trial, dice_percent(dice, 65) ? machine->index : any_machine(world)->index);
+
+    uint64_t window_ns = which == MOMENT_MIGRATION ? world->pace.operation_ns : world->pace.disk_ns;
+
+    world_after(world, dice_between(dice, 0, window_ns * dice_below(dice, 3)), strike, trial,
+                dice_percent(dice, 65) ? machine->index : any_machine(world)->index);
 }
 
 /* The leader and the owners of services more often than the others. */
@@ -163,6 +166,21 @@ static void choose_weather(struct weather *weather, struct dice *dice)
     weather->dying_writes = dice_percent(dice, 70);
 }
 
+/* A migration is brief, so some runs do little else, and save their faults for it. */
+static void choose_orders(struct trial *trial)
+{
+    struct dice *dice = &trial->world->dice;
+
+    trial->orders = orders_choose_kinds(dice);
+    trial->moments |= 1U << MOMENT_MIGRATION;
+    if (!dice_percent(dice, 35))
+        return;
+    trial->orders &= dice_percent(dice, 50) ? 0 : (unsigned)dice_roll(dice);
+    trial->orders |= 1U << ORDER_MIGRATE | 1U << ORDER_CLEAR;
+    trial->moments = 1U << MOMENT_MIGRATION;
+    trial->spacing_ns *= 4;
+}
+
 static void boot_cluster(struct trial *trial, bool together)
 {
     struct world *world = trial->world;
@@ -196,8 +214,7 @@ void chaos_run(struct trial *trial)
     chaos_keep_running(trial);
     world->hooks.moment = moment;
     if (trial->blueprint.rich) {
-        trial->moments |= 1U << MOMENT_MIGRATION;
-        trial->orders = orders_choose_kinds(dice);
+        choose_orders(trial);
         world_after(world, 0, order_and_go_on, trial, 0);
     }
     world_after(world, dice_between(dice, 0, 2 * world->interval_ns), strike_and_go_on, trial, 0);

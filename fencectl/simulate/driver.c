@@ -219,6 +219,7 @@ static void aim_migration(struct job *job, const struct operation *operation)
     job->destination = &world->machines[node];
     job->destination_boot = job->machine->daemon->core->roster[node].boot;
     world_moment(job->machine, MOMENT_MIGRATION);
+    world_moment(job->destination, MOMENT_MIGRATION);
 }
 
 static enum operation_kind effective_kind(const struct operation *operation)

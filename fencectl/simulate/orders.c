@@ -63,7 +63,12 @@ static bool name_service(struct dice *dice, const struct config *config, struct 
 
     const struct config_service *service =
         &config->services[dice_below(dice, (unsigned)config->service_count)];
-    bool all = service->family && dice_percent(dice, order->kind == ORDER_REMOVE ? 90 : 30);
+
+    for (unsigned tries = 3; order->kind == ORDER_MIGRATE && !service->migratable && tries--;)
+        service = &config->services[dice_below(dice, (unsigned)config->service_count)];
+
+    bool all = service->family && order->kind != ORDER_MIGRATE &&
+               dice_percent(dice, order->kind == ORDER_REMOVE ? 90 : 30);
 
     memcpy(order->service, all ? service->family->name : service->name, NAME_SIZE);
     return true;

@@ -166,10 +166,14 @@ void service_set_fitness(struct machine *machine, struct pretended_service *name
         if (!service_covers(named, service))
             continue;
         service->copies[machine->index].fitness = fitness;
-        if (service_config(machine, service))
+
+        const struct config_service *config = service_config(machine, service);
+
+        for (unsigned index = 0; config && index < config->resource_count; index++)
             manager_thread_complete(
                 machine, (struct completion){.kind = COMPLETION_FITNESS,
                                              .service = service->name,
+                                             .index = index,
                                              .fitness = service_fitness(machine, service)});
     }
 }
