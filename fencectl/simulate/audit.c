@@ -173,11 +173,16 @@ static bool locate(struct audit *audit, const struct config_service *service)
         .wanted = !status.surplus,
         .pinned = service->placement == PLACEMENT_NONE || record.failed_migrations > 0,
     };
+    /* What is ignored runs on, and so does what was found and has no better place to go. */
+    if (record.target == TARGET_IGNORED ||
+        (record.state == SERVICE_NEW && record.reason == REASON_NO_WATCHDOG))
+        return true;
     if (!runs && (record.incarnation != 0 || !status.settled))
         return error_set(audit->objection, false, "%s is %s and does not run (%s)", service->name,
                          status.state, status.reason);
     for (unsigned node = 0; node < audit->config->node_count; node++)
-        if ((int)node != of(audit, service)->node && copy_active(&copies[node]))
+        if ((int)node != of(audit, service)->node &&
+            (status.surplus ? copies[node].present : copy_active(&copies[node])))
             return error_set(audit->objection, false, "a stray copy of %s is left on %s",
                              service->name, audit->config->nodes[node].name);
     return true;

@@ -109,7 +109,7 @@ void service_launch(struct machine *machine, struct pretended_service *service)
     struct copy *copy = &service->copies[machine->index];
 
     TELL(machine, "%s is started by hand", service->name);
-    service->let_go = true;
+    service->unmanaged = copy->let_go = true;
     copy->needs_no_proof = config && config->needs_no_proof;
     for (unsigned i = 0; i < (config ? config->resource_count : 1); i++) {
         copy->present |= UINT64_C(1) << i;

@@ -196,7 +196,10 @@ static void check_guarded(const struct machine *machine, const struct pretended_
     const struct life *life = &machine->life;
     const char *lack = NULL;
 
-    if (life->incarnation <= machine->proven)
+    /* A daemon that has lost its life has lost the limits too, and the proof is left to judge. */
+    if (life->incarnation == 0)
+        lack = machine->watchdog_running || machine->exempt ? NULL : " with its watchdog stopped";
+    else if (life->incarnation <= machine->proven)
         lack = ", though it is proven dead";
     else if (life->exempt)
         lack = life->busy ? NULL : " while it takes itself to be idle";
