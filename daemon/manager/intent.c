@@ -8,9 +8,13 @@
 
 bool may_arrive(const struct turn *turn)
 {
-    /* Once it has said that it is ready, the ledger may be further on than it knows. */
-    return turn->is_peer && (turn->record.migration == MIGRATION_PREPARE ||
-                             turn->record.migration == MIGRATION_SEND);
+    const struct agent_input *input = turn->input;
+
+    /* Once it has said that it is ready, the ledger may be further on than it knows. And what is
+     * sent goes to the machine, whichever incarnation it has by then. */
+    return turn->record.peer == (int)input->self && (input->incarnation != 0 || input->orphaned) &&
+           (turn->record.migration == MIGRATION_PREPARE ||
+            turn->record.migration == MIGRATION_SEND);
 }
 
 static bool leaves_in_order(const struct turn *turn)
@@ -84,6 +88,17 @@ static enum intent intent_of_bystander(const struct turn *turn)
     return turn->paused && !was_ours ? INTENT_WATCH : INTENT_HALT;
 }
 
+/* Most spare instances have never run, and are not worth a probe. One that has been scaled away may
+ * have left standby resources, or a copy on a node that was out of touch. */
+static bool may_have_remains(const struct turn *turn)
+{
+    bool may = turn->config->needs_no_proof;
+
+    for (unsigned i = 0; i < turn->config->resource_count; i++)
+        may |= is_standby(turn, i);
+    return may && turn->record.request != 0 && turn->record.target != TARGET_IGNORED;
+}
+
 static enum intent find_intent(const struct turn *turn)
 {
     const struct agent_input *input = turn->input;
@@ -91,7 +106,8 @@ static enum intent find_intent(const struct turn *turn)
     const struct config_family *family = turn->config->family;
     bool lingering = lingers(turn);
 
-    if (record->state == SERVICE_IGNORED || record->state == SERVICE_SPARE)
+    if (record->state == SERVICE_IGNORED ||
+        (record->state == SERVICE_SPARE && !may_have_remains(turn)))
         return INTENT_IGNORE;
     if (family && family->shares_resources && !turn->claimed && !input->orphaned)
         return INTENT_ASIDE;

@@ -82,10 +82,13 @@ static bool await_arming(const struct pass *pass, struct service *service, enum 
     return answer.result == RESULT_READY && enter_phase(pass, service, MIGRATION_SEND);
 }
 
-static bool await_sending(const struct pass *pass, struct service *service)
+static bool await_sending(const struct pass *pass, struct service *service, enum presence peer)
 {
     struct service_report answer;
 
+    /* This tells the owner to send no more: the peer's next boot would take it in unarmed. */
+    if (peer != PRESENCE_MEMBER)
+        service->record.destination = NO_NODE;
     read_answer(pass, service, service->record.node, &answer);
     if (answer.result == RESULT_FAILED)
         return turn_back(pass, service, answer.detail);
@@ -154,7 +157,7 @@ bool handle_migrate(struct pass *pass, struct service *service)
     case MIGRATION_PREPARE:
         return await_arming(pass, service, peer);
     case MIGRATION_SEND:
-        return await_sending(pass, service);
+        return await_sending(pass, service, peer);
     case MIGRATION_RECEIVE:
         return await_arrival(pass, service, peer);
     default:

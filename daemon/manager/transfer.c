@@ -24,6 +24,8 @@ void send_next(const struct turn *turn)
             continue;
         if (condition != CONDITION_RUNNING)
             fail_attempt(turn, i, "is not running as it should", "");
+        else if (turn->record.destination == NO_NODE)
+            fail_attempt(turn, i, "did not migrate", "that node was lost");
         else if (may_start(turn))
             begin(turn, OPERATION_MIGRATE_TO, i);
         return;
