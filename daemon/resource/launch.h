@@ -24,6 +24,7 @@ enum role {
     ROLE_START, /* stays until the stop, and holds whatever the start left running */
     ROLE_STOP,
     ROLE_PROBE,
+    ROLE_COUNT,
 };
 
 /* One run of a helper. */

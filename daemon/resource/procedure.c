@@ -84,6 +84,10 @@ uint64_t procedure_time_left_ns(const struct procedure *procedure)
 
 void procedure_resume(struct procedure *procedure, const struct task_result *result)
 {
+    bool was_seen_down = result->outcome == OUTCOME_UNKNOWN && result->phase == PHASE_DOWN;
+
+    procedure->is_clear[procedure->role] = result->outcome == OUTCOME_STOPPED ||
+                                           (was_seen_down && !result->failed && !result->populated);
     procedure->after_task(procedure, result);
 }
 
@@ -123,6 +127,7 @@ static void begin_task(struct procedure *procedure, enum role role, enum operati
         abandon(procedure);
         return;
     }
+    procedure->role = role;
     procedure->after_task = next;
     runner_add(task);
 }
@@ -141,7 +146,10 @@ void procedure_start(struct procedure *procedure, task_step *next)
 void procedure_stop(struct procedure *procedure, enum role role, uint64_t patience_ns,
                     task_step *next)
 {
-    begin_task(procedure, role, OPERATION_STOP, LOOK_VERIFY, patience_ns, next);
+    if (role != ROLE_MAIN && procedure->is_clear[role])
+        next(procedure, &(struct task_result){.outcome = OUTCOME_STOPPED});
+    else
+        begin_task(procedure, role, OPERATION_STOP, LOOK_VERIFY, patience_ns, next);
 }
 
 struct ruling ruling_of_run(const struct task_result *result)

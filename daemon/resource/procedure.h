@@ -28,9 +28,12 @@ struct procedure {
     ruling_step *after_errand;
     struct ruling ruling;
 
+    bool is_clear[ROLE_COUNT]; /* that unit is known not to exist, so it needs no stop */
+    enum role role;            /* of the task under way */
+
     /* What the steps have learned. */
     bool was_started; /* by a start that got as far as doing something */
-    bool start_remains, start_has_processes;
+    bool start_has_processes;
     bool is_starting;
     struct ruling kept; /* the answer, while the last steps tidy up */
 };

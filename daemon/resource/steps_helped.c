@@ -53,7 +53,6 @@ static void note_start(struct procedure *procedure, const struct task_result *st
 {
     procedure->was_started = monitor_saw_running(procedure->subject) ||
                              (start->phase == PHASE_UP && !is_excuse(&start->ruling));
-    procedure->start_remains = start->phase != PHASE_DOWN || start->failed;
     procedure->start_has_processes = start->populated;
 }
 
@@ -112,10 +111,8 @@ static void probe_looked(struct procedure *procedure, const struct ruling *rulin
         procedure_answer(procedure, OUTCOME_UNKNOWN, ruling->detail);
     else if (!means_stopped(procedure, ruling) || procedure->start_has_processes)
         fail(procedure, ruling->detail);
-    else if (procedure->start_remains)
-        procedure_stop(procedure, ROLE_START, START_PATIENCE_NS, answer_kept);
     else
-        procedure_answer(procedure, OUTCOME_STOPPED, ruling->detail);
+        procedure_stop(procedure, ROLE_START, START_PATIENCE_NS, answer_kept);
 }
 
 static void probe_look(struct procedure *procedure)
@@ -198,10 +195,8 @@ static void start_awaited_stop(struct procedure *procedure, const struct task_re
 {
     if (!stop->inspected)
         fail(procedure, stop->detail);
-    else if (stop->phase != PHASE_DOWN || stop->failed || stop->populated)
-        procedure_stop(procedure, ROLE_STOP, START_PATIENCE_NS, start_cleared_stop);
     else
-        procedure_look(procedure, ROLE_START, LOOK_AWAIT, start_awaited_start);
+        procedure_stop(procedure, ROLE_STOP, START_PATIENCE_NS, start_cleared_stop);
 }
 
 /* Stop */

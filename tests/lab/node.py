@@ -27,7 +27,8 @@ from .witness import Witness
 _LAUNCHER_FAILED = 125
 _SELF_FENCES = {128 + signal.SIGHUP: "reboot", 128 + signal.SIGINT: "poweroff"}
 _QUIRKS_OF_DEV = ("normal", "absent", "busy", "renumbered")  # The rest are the device's.
-_ENVIRONMENT = {"PATH": linux.SYSTEM_PATH, "HOME": "/root", "LANG": "C.UTF-8", "container": "lab"}
+_ENVIRONMENT = {"PATH": linux.SYSTEM_PATH, "HOME": "/root", "LANG": "C.UTF-8", "container": "lab",
+                "FENCED_BUILD": str(filesystem.BUILD)}
 
 
 @dataclass(frozen=True)

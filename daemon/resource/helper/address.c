@@ -13,8 +13,8 @@
 #define FOR_EVER UINT32_MAX
 #define TENTATIVE_PAUSE_US 2000
 
-/* A switch port that has just come up may drop the first. */
-static const useconds_t announcement_pauses_us[] = {200000, 800000, 999999, 999999};
+/* Before each announcement. A switch port that has just come up may drop the first. */
+static const useconds_t announcement_pauses_us[] = {0, 200000, 800000, 999999, 999999};
 
 static void put_address(struct nl_addr **address)
 {
@@ -90,12 +90,16 @@ static void announce_or_warn(const struct floating *floating, const struct inter
         fprintf(stderr, "cannot announce the address on %s: %s\n", interface->name, strerror(-r));
 }
 
-/* The repeats do not hold up the start. They stay in its unit, which a stop ends first. */
+/* A child does it, so as not to hold up the start. It stays in its unit, which a stop ends first.
+ */
 static void keep_announcing(struct network *network, const struct floating *floating)
 {
     struct sighting sighting;
+    pid_t child = fork();
 
-    if (fork() != 0)
+    if (child < 0)
+        perror("cannot announce the address");
+    if (child != 0)
         return;
     for (size_t i = 0; i < ARRAY_SIZE(announcement_pauses_us); i++) {
         usleep(announcement_pauses_us[i]);
@@ -138,10 +142,8 @@ static struct ruling start(struct network *network, const struct floating *float
         return blind(r);
 
     struct ruling ruling = sighting_judge(&sighting);
-    if (ruling.kind == RULING_RUNNING) {
-        announce_or_warn(floating, &sighting.home);
+    if (ruling.kind == RULING_RUNNING)
         keep_announcing(network, floating);
-    }
     return ruling;
 }
 

@@ -1,3 +1,5 @@
 unit_tests += {
   'resource': {'sources': files('mock.c', 'test_runner.c'), 'dependencies': [resource]},
 }
+
+executable('lab-drive', 'drive.c', dependencies: [config, resource], include_directories: root)
