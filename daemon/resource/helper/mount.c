@@ -20,6 +20,7 @@
 struct eviction {
     uint64_t kill_at_ns;
     int termed_mount_id;
+    int logged_signal;
 };
 
 static void free_context(struct libmnt_context **context)
@@ -156,7 +157,7 @@ static void evict(struct eviction *eviction, struct holding holding, const char 
 
     if (holder.pid != 0) {
         helper_progress("while process %d (%s) holds %s", holder.pid, holder.name, what);
-        if (signal != 0)
+        if (signal != 0 && TAKE(eviction->logged_signal, signal) != signal)
             fprintf(stderr, "Sent SIG%s to the processes that hold %s, such as %d (%s)\n",
                     sigabbrev_np(signal), what, holder.pid, holder.name);
     } else if (holding.mount_id < 0 && (holder = holders_find_namespace(holding.device)).pid != 0) {

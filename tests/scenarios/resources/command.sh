@@ -8,9 +8,9 @@ printf '[Service]\nExecStart=/bin/sleep 1d\n' >/run/systemd/system/later.service
 eventually eval 'drive probe | grep -x fit'
 expect migrate_from,migrate_to 'running: |stopped: '
 
-kind=command
+kind='command'
 text=no-such-program expect probe 'not-installed|stopped: '
-text=sleep expect probe 'fit|stopped: '
+text='sleep' expect probe 'fit|stopped: '
 text=$work/run
 expect probe 'not-installed|stopped: '
 index=1 expect probe 'fit|stopped: ' # an earlier resource may mount it

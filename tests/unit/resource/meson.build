@@ -1,5 +1,6 @@
 unit_tests += {
   'resource': {'sources': files('mock.c', 'test_runner.c'), 'dependencies': [resource]},
+  'resource-launch': {'sources': files('test_launch.c'), 'dependencies': [resource]},
 }
 
 executable('lab-drive', 'drive.c', dependencies: [config, resource], include_directories: root)
