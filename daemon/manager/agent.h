@@ -71,6 +71,8 @@ struct vitals {
 struct resource_driver {
     void (*begin)(void *context, const struct operation *operation);
     void *context;
+    /* A stop that is under way gets only that much longer before it kills. May be NULL. */
+    void (*hurry)(void *context, uint64_t id, uint64_t timeout_ns);
 };
 
 struct agent_input {

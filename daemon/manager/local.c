@@ -72,6 +72,8 @@ void local_step(struct local_context *context, const struct config_service *conf
     take_fitness(&turn);
     if (local->operation.id == 0)
         act(&turn);
+    else
+        hurry(&turn);
 
     *report = (struct service_report){0};
     if (turn.intent != INTENT_IGNORE)

@@ -62,6 +62,7 @@ struct local {
         uint64_t id; /* 0 if there is none; a service has one at a time */
         enum operation_kind kind;
         unsigned index;
+        uint64_t timeout_ns;
         bool answered; /* and the next step has yet to take it in */
         enum outcome outcome;
         char detail[DETAIL_SIZE];

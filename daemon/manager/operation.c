@@ -272,6 +272,19 @@ static uint64_t timeout_of(const struct turn *turn, enum operation_kind kind)
     }
 }
 
+void hurry(const struct turn *turn)
+{
+    const struct resource_driver *driver = &turn->context->driver;
+    struct local *local = turn->local;
+    uint64_t timeout_ns = turn->record.stop_timeout_ns;
+
+    if (!driver->hurry || !turn->owned || local->operation.kind != OPERATION_STOP ||
+        timeout_ns >= local->operation.timeout_ns)
+        return;
+    local->operation.timeout_ns = timeout_ns;
+    driver->hurry(driver->context, local->operation.id, timeout_ns);
+}
+
 void begin(const struct turn *turn, enum operation_kind kind, unsigned index)
 {
     struct local *local = turn->local;
@@ -298,5 +311,6 @@ void begin(const struct turn *turn, enum operation_kind kind, unsigned index)
     local->operation.id = operation.id;
     local->operation.kind = kind;
     local->operation.index = index;
+    local->operation.timeout_ns = operation.timeout_ns;
     turn->context->driver.begin(turn->context->driver.context, &operation);
 }

@@ -60,6 +60,8 @@ bool awaits_leave(const struct turn *turn);
 
 /* operation.c */
 void begin(const struct turn *turn, enum operation_kind kind, unsigned index);
+/* Passes on the timeout of a `service stop` that came after the stop had begun. */
+void hurry(const struct turn *turn);
 void take_answer(const struct turn *turn);
 void take_fitness(const struct turn *turn);
 void fail_attempt(const struct turn *turn, unsigned index, const char *what, const char *why);

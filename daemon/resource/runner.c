@@ -343,6 +343,17 @@ static void begin_operation(void *context, const struct operation *operation)
     procedure_begin(context, operation);
 }
 
+/* An agent's stop or an unmount is left to finish: cutting it short would only fail it. */
+static void hurry_operation(void *context, uint64_t id, uint64_t timeout_ns)
+{
+    struct runner *runner = context;
+    struct task *task;
+
+    TAILQ_FOREACH(task, &runner->tasks, all)
+    if (task->procedure->assignment.id == id && !task->procedure->subject)
+        task_hurry(task, timeout_ns);
+}
+
 /* After an upgrade, that path leads to the new program. */
 static int find_own_program(char path[PATH_MAX])
 {
@@ -359,7 +370,7 @@ static int find_own_program(char path[PATH_MAX])
 
 struct resource_driver runner_driver(struct runner *runner)
 {
-    return (struct resource_driver){begin_operation, runner};
+    return (struct resource_driver){begin_operation, runner, hurry_operation};
 }
 
 int runner_new_with(sd_event *loop, struct runner_callbacks callbacks,

@@ -140,6 +140,7 @@ void runner_finish(struct task *task, enum outcome outcome, const char *format, 
 
 /* Completes a task of which the procedure has said what it is to do. */
 int task_init(struct task *task, uint64_t timeout_ns);
+void task_hurry(struct task *task, uint64_t timeout_ns);
 void task_free(struct task *task);
 /* Also after a lost connection: every call may be made twice. */
 void task_begin(struct task *task);

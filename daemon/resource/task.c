@@ -90,6 +90,14 @@ int task_init(struct task *task, uint64_t timeout_ns)
                              TIMER_ACCURACY_US, on_timer, task);
 }
 
+void task_hurry(struct task *task, uint64_t timeout_ns)
+{
+    if (task->kind != OPERATION_STOP || task->killing)
+        return;
+    task->deadline_us = MIN(task->deadline_us, runner_now_us() + timeout_ns / MICROSECOND_NS);
+    set_timer(task);
+}
+
 void task_free(struct task *task)
 {
     sd_event_source_disable_unref(task->timer);

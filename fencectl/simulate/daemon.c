@@ -15,7 +15,7 @@ static struct core *make_core(struct machine *machine)
         .sizes = world->sizes,
         .floor = machine->life.committed.stamp,
         .banks = {disk_begin_transfer, machine},
-        .resources = {driver_begin_operation, machine},
+        .resources = {driver_begin_operation, machine, driver_hurry},
         .notices = {told ? timeline_notice : NULL, machine},
         .reply = errand_reply,
         .context = machine,

@@ -12,7 +12,8 @@ struct job {
     unsigned index;
     uint32_t order;
     bool fails, by_chance;
-    bool holds; /* it fails before it has touched the resource */
+    bool overtaken; /* by a hurried copy of it */
+    bool holds;     /* it fails before it has touched the resource */
     /* Of a live migration. It does not outlast that boot of its destination. */
     struct machine *destination;
     struct id destination_boot;
@@ -115,7 +116,7 @@ static void finish(void *subject, uint64_t boot_serial)
     const struct pretended_service *asked = job->service;
     bool probe = job->kind == OPERATION_PROBE;
 
-    if (machine->boot_serial != boot_serial)
+    if (machine->boot_serial != boot_serial || job->overtaken)
         return;
     if (probe)
         job->service = service_holding(machine, job->service, job->index);
@@ -287,6 +288,40 @@ void driver_begin_operation(void *context, const struct operation *operation)
                           : begin_change(job, operation);
 
     agenda_add(&world->agenda, end_ns, finish, job, machine->boot_serial);
+}
+
+static struct job *find_job(const struct machine *machine, uint64_t id)
+{
+    const struct agenda *agenda = &machine->world->agenda;
+
+    for (size_t i = 0; i < agenda->count; i++) {
+        struct job *job = agenda->heap[i].subject;
+
+        if (agenda->heap[i].run == finish && job->machine == machine && job->id == id &&
+            job->daemon_serial == machine->daemon_serial && !job->overtaken)
+            return job;
+    }
+    return NULL;
+}
+
+/* As when a stop begins, only a timeout of 0 makes a difference here. */
+void driver_hurry(void *context, uint64_t id, uint64_t timeout_ns)
+{
+    struct machine *machine = context;
+    struct world *world = machine->world;
+    struct job *job = timeout_ns == 0 ? find_job(machine, id) : NULL;
+
+    if (!job)
+        return;
+
+    struct job *hurried = must_have(malloc(sizeof(*hurried)));
+
+    *hurried = *job;
+    job->overtaken = true;
+    copy_of(job)->settles_ns = world->now_ns;
+    TELL(machine, "resource %u of %s is killed", job->index, job->service->name);
+    agenda_add(&world->agenda, world->now_ns + world_latency_ns(world, world->pace.disk_ns), finish,
+               hurried, machine->boot_serial);
 }
 
 void driver_clear(struct world *world)

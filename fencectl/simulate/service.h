@@ -85,4 +85,5 @@ void services_clear(struct world *world);
 
 /* driver.c */
 void driver_begin_operation(void *context, const struct operation *operation);
+void driver_hurry(void *context, uint64_t id, uint64_t timeout_ns);
 void driver_clear(struct world *world);

@@ -120,7 +120,7 @@ void bed_restart_daemon(struct bed *bed, unsigned index)
     agent_free(node->agent);
     node->bed = bed;
     node->agent =
-        agent_new((struct resource_driver){begin_operation, node}, (struct notice_sink){0});
+        agent_new((struct resource_driver){begin_operation, node, NULL}, (struct notice_sink){0});
     assert_non_null(node->agent);
     node->input.leaving = false;
     node->output = (struct agent_output){0};

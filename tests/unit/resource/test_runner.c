@@ -232,6 +232,21 @@ static void a_hung_stop_is_killed_or_named(void **state)
     assert_int_equal(run(bench, OPERATION_STOP, &unit, SHORT_NS), OUTCOME_STOPPED);
 }
 
+static void a_stop_under_way_can_be_hurried(void **state)
+{
+    struct bench *bench = with_running_unit(state);
+    struct resource_driver driver = runner_driver(bench->runner);
+
+    bench->mock.holds_jobs = true;
+    bench->mock.leftover = 77;
+    bench->mock.fatal_signal = SIGKILL;
+    begin(bench, OPERATION_STOP, &unit, 86400 * SECOND_NS);
+    RUN_UNTIL(bench, strstr(bench->mock.calls, "StopUnit"));
+    driver.hurry(driver.context, bench->last_id, 0);
+    assert_int_equal(await(bench), OUTCOME_STOPPED);
+    assert_contains(bench->mock.calls, "KillUnit KILL\n");
+}
+
 static void the_kernel_has_the_last_word_on_a_cgroup(void **state)
 {
     struct bench *bench = *state;
@@ -342,6 +357,7 @@ int main(void)
         TEST(a_pending_start_counts_as_running),
         TEST(what_kill_mode_spares_is_killed),
         TEST(a_hung_stop_is_killed_or_named),
+        TEST(a_stop_under_way_can_be_hurried),
         TEST(the_kernel_has_the_last_word_on_a_cgroup),
         TEST(a_failed_stop_command_is_a_failure),
         TEST(a_cancelled_stop_is_asked_for_again),
