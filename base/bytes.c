@@ -46,34 +46,6 @@ void write_bytes(struct writer *writer, const void *data, size_t size)
         memcpy(out, data, size);
 }
 
-static void write_number(struct writer *writer, uint64_t value, size_t size)
-{
-    uint8_t *out = write_zeros(writer, size);
-
-    for (size_t i = 0; out && i < size; i++)
-        out[i] = (uint8_t)(value >> (8 * i));
-}
-
-void write_u8(struct writer *writer, uint8_t value)
-{
-    write_number(writer, value, sizeof(value));
-}
-
-void write_u16(struct writer *writer, uint16_t value)
-{
-    write_number(writer, value, sizeof(value));
-}
-
-void write_u32(struct writer *writer, uint32_t value)
-{
-    write_number(writer, value, sizeof(value));
-}
-
-void write_u64(struct writer *writer, uint64_t value)
-{
-    write_number(writer, value, sizeof(value));
-}
-
 void write_string(struct writer *writer, const char *text)
 {
     size_t length = strlen(text);
@@ -84,17 +56,6 @@ void write_string(struct writer *writer, const char *text)
     write_bytes(writer, text, length);
 }
 
-const uint8_t *read_span(struct reader *reader, size_t size)
-{
-    if (reader->failed || !reader->data || size > reader->left) {
-        reader->failed = true;
-        return NULL;
-    }
-    reader->data += size;
-    reader->left -= size;
-    return reader->data - size;
-}
-
 void read_bytes(struct reader *reader, void *out, size_t size)
 {
     const uint8_t *in = read_span(reader, size);
@@ -103,36 +64,6 @@ void read_bytes(struct reader *reader, void *out, size_t size)
         memcpy(out, in, size);
     else
         memset(out, 0, size);
-}
-
-static uint64_t read_number(struct reader *reader, size_t size)
-{
-    const uint8_t *in = read_span(reader, size);
-    uint64_t value = 0;
-
-    for (size_t i = 0; in && i < size; i++)
-        value |= (uint64_t)in[i] << (8 * i);
-    return value;
-}
-
-uint8_t read_u8(struct reader *reader)
-{
-    return (uint8_t)read_number(reader, sizeof(uint8_t));
-}
-
-uint16_t read_u16(struct reader *reader)
-{
-    return (uint16_t)read_number(reader, sizeof(uint16_t));
-}
-
-uint32_t read_u32(struct reader *reader)
-{
-    return (uint32_t)read_number(reader, sizeof(uint32_t));
-}
-
-uint64_t read_u64(struct reader *reader)
-{
-    return read_number(reader, sizeof(uint64_t));
 }
 
 void read_string(struct reader *reader, char *out, size_t capacity)

@@ -1,6 +1,7 @@
 cmocka = dependency('cmocka')
 
 subdir('unit')
+subdir('bench')
 subdir('cli')
 subdir('lab')
 subdir('fuzz')

@@ -1,7 +1,7 @@
 #pragma once
 
-/* A service's record in the ledger. docs/services.md has the format. The numbers of the enums are
- * stored: add to them, and never change one. */
+/* A service's record in the ledger. docs/service-formats.md has the format. The numbers of the
+ * enums are stored: add to them, and never change one. */
 
 #include "base/table.h"
 #include "daemon/config/config.h"

@@ -1,6 +1,7 @@
 #pragma once
 
-/* What an agent tells the leader. docs/services.md has the formats; the numbers are stored. */
+/* What an agent tells the leader. docs/service-formats.md has the formats; the numbers are stored.
+ */
 
 #include "daemon/manager/agent.h"
 #include "daemon/manager/record.h"

@@ -1,0 +1,1 @@
+executable('bench-planner', 'planner.c', dependencies: manager)
