@@ -20,13 +20,15 @@ static int has_type(const char *text, struct error *error)
     if (!dot)
         return 0;
 
+    for (size_t i = 0; i < ARRAY_SIZE(types); i++)
+        if (strcmp(types[i], dot + 1) == 0)
+            return 1;
+
     struct spelling spelling = {.typed = dot + 1};
     for (size_t i = 0; i < ARRAY_SIZE(types); i++)
         spelling_offer(&spelling, types[i]);
     if (!spelling.nearest || spelling.distance > 2)
         return 0;
-    if (strcmp(spelling.nearest, dot + 1) == 0)
-        return 1;
     return error_set(error, -EINVAL, "unknown unit type '%s'; did you mean '%.*s.%s'?", dot,
                      (int)MIN(dot - text, 80), text, spelling.nearest);
 }

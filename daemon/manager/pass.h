@@ -61,6 +61,8 @@ struct service {
     const struct record *stored; /* or NULL */
     struct service_key key;
     struct service_record record;
+    int entry_node;             /* whose report has been searched for it already, or NO_NODE */
+    const struct record *entry; /* what was found there, or NULL */
 };
 
 /* plan.c */

@@ -53,6 +53,7 @@ static bool take_stored(const struct pass *pass, const struct config_service *co
     service->config = config;
     service->key = service_key(config->name);
     service->stored = stored;
+    service->entry_node = NO_NODE;
     if (!record_load(stored, pass->input->config, config, &service->record))
         return false;
     if (!stored)
@@ -104,8 +105,12 @@ int pass_plan_all(struct pass *pass)
 {
     const struct config *config = pass->input->config;
     struct service_cursor cursor = service_cursor(pass->input->ledger);
+    struct service_cursor reports[MAX_NODES] = {0};
     int r = 0;
 
+    for (unsigned i = 0; i < config->node_count; i++)
+        if (pass->input->nodes[i].report)
+            reports[i] = service_cursor(pass->input->nodes[i].report);
     for (size_t i = 0; r == 0 && i < config->service_count; i++) {
         const struct config_service *entry = &config->services[i];
         const struct record *stored = service_cursor_seek(&cursor, entry->name);
@@ -113,9 +118,14 @@ int pass_plan_all(struct pass *pass)
 
         if (entry->next_with)
             stored = table_get(&pass->output->change, service_key(entry->name).text) ?: stored;
-        if (take_stored(pass, entry, stored, &service) &&
-            (stored || service.record.state != SERVICE_SPARE))
-            r = pass_finish(pass, &service);
+        if (!take_stored(pass, entry, stored, &service) ||
+            (!stored && service.record.state == SERVICE_SPARE))
+            continue;
+        if (service.record.incarnation != 0) {
+            service.entry_node = service.record.node;
+            service.entry = service_cursor_seek(&reports[service.entry_node], entry->name);
+        }
+        r = pass_finish(pass, &service);
     }
     return r;
 }

@@ -51,12 +51,12 @@ const struct record *service_cursor_seek(struct service_cursor *cursor, const ch
     return NULL;
 }
 
-static void write_node(struct writer *out, int node)
+static inline void write_node(struct writer *out, int node)
 {
     write_u16(out, node == NO_NODE ? STORED_NO_NODE : (uint16_t)node);
 }
 
-static int read_node(struct reader *in, unsigned node_count)
+static inline int read_node(struct reader *in, unsigned node_count)
 {
     uint16_t node = read_u16(in);
 
@@ -73,7 +73,7 @@ static void write_list(struct writer *out, const uint8_t *list, uint8_t count)
 }
 
 /* Keeps what fits. */
-static uint8_t read_list(struct reader *in, uint8_t *list, uint8_t capacity)
+static inline uint8_t read_list(struct reader *in, uint8_t *list, uint8_t capacity)
 {
     uint8_t count = read_u8(in);
     uint8_t kept = MIN(count, capacity);

@@ -64,8 +64,11 @@ bool report_get_agent(const struct table *report, struct agent_report *agent)
 void report_get_service(const struct table *report, const struct service_key *key,
                         struct service_report *service)
 {
-    const struct record *stored = report ? table_get(report, key->text) : NULL;
+    report_read_service(report ? table_get(report, key->text) : NULL, service);
+}
 
+void report_read_service(const struct record *stored, struct service_report *service)
+{
     *service = (struct service_report){.result = RESULT_NONE};
     if (!stored)
         return;

@@ -48,6 +48,7 @@ bool report_get_agent(const struct table *report, struct agent_report *agent);
 /* An entry that cannot be read counts as found. */
 void report_get_service(const struct table *report, const struct service_key *key,
                         struct service_report *service);
+void report_read_service(const struct record *stored, struct service_report *service);
 
 /* These touch the table only if it says something else. They return 1 if they have put an entry, 0
  * or -errno. */

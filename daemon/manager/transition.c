@@ -112,7 +112,10 @@ void read_answer(const struct pass *pass, const struct service *service, int nod
         *answer = (struct service_report){.result = ideal_answer(&service->record)};
         return;
     }
-    report_get_service(pass->input->nodes[node].report, &service->key, answer);
+    if (node == service->entry_node)
+        report_read_service(service->entry, answer);
+    else
+        report_get_service(pass->input->nodes[node].report, &service->key, answer);
     if (answer->request != service->record.request)
         answer->result = RESULT_NONE;
 }

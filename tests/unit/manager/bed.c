@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "daemon/manager/record.h"
+
 static void trace(struct bed *bed, const char *format, ...) PRINTF_LIKE(2, 3);
 
 static void trace(struct bed *bed, const char *format, ...)
@@ -92,25 +94,49 @@ struct bed_unit *bed_unit(struct bed *bed, unsigned node, char unit)
     return &bed->nodes[node].units[unit - 'a'];
 }
 
+static struct bed_operation operation_on(const struct bed_node *node,
+                                         const struct operation *operation, char unit)
+{
+    struct bed_operation made = {operation->id, operation->kind, unit, 0, 0};
+    struct service_record record;
+
+    if (made.kind != OPERATION_MIGRATE_TO && made.kind != OPERATION_MIGRATE_FROM)
+        return made;
+    if (unit != BED_MACHINE)
+        made.kind = made.kind == OPERATION_MIGRATE_TO ? OPERATION_STOP : OPERATION_START;
+    assert_true(record_decode(table_get(&node->ledger, service_key(operation->service).text),
+                              BED_NODES, &record));
+    made.destination = (unsigned)config_find_node(node->config, operation->destination);
+    made.incarnation = record.peer_incarnation;
+    return made;
+}
+
 static void begin_operation(void *context, const struct operation *operation)
 {
+    static const char *const verbs[OPERATION_KIND_COUNT] = {
+        [OPERATION_START] = "starts",
+        [OPERATION_STOP] = "stops",
+        [OPERATION_MIGRATE_TO] = "sends",
+        [OPERATION_MIGRATE_FROM] = "receives",
+    };
     struct bed_node *node = context;
     char name = operation->resource->text[0];
     struct bed_unit *unit = &node->units[name - 'a'];
 
     assert_true(node->operation_count < BED_OPERATIONS);
-    node->operations[node->operation_count++] =
-        (struct bed_operation){operation->id, operation->kind, name};
+
+    struct bed_operation made = operation_on(node, operation, name);
+
+    node->operations[node->operation_count++] = made;
     snprintf(unit->service, sizeof(unit->service), "%s", operation->service);
     unit->index = operation->index;
-    if (operation->kind == OPERATION_START) {
+    if (made.kind == OPERATION_START) {
         assert_true(node->input.protected && node->output.wants_arming);
         assert_int_not_equal(node->input.incarnation, 0);
         unit->running = true;
     }
     if (operation->kind != OPERATION_PROBE)
-        trace(node->bed, "  %s %s %c\n", operation->node,
-              operation->kind == OPERATION_START ? "starts" : "stops", name);
+        trace(node->bed, "  %s %s %c\n", operation->node, verbs[made.kind], name);
 }
 
 void bed_restart_daemon(struct bed *bed, unsigned index)
@@ -191,6 +217,22 @@ int bed_apply(struct bed *bed, const char *text, bool abandon)
     return 0;
 }
 
+int bed_order(struct bed *bed, enum order_kind kind, const char *service, const char *node)
+{
+    struct order order = {.kind = kind};
+    struct table change = {0};
+
+    snprintf(order.service, sizeof(order.service), "%s", service ?: "");
+    snprintf(order.node, sizeof(order.node), "%s", node ?: "");
+
+    int r = manager_order(&bed->input, &order, &change, &bed->error);
+
+    if (r == 0)
+        commit(bed, &change);
+    assert_int_equal(change.count, 0);
+    return r;
+}
+
 bool bed_plan(struct bed *bed)
 {
     struct manager_output output;
@@ -260,6 +302,18 @@ static bool use_up(unsigned *count)
     return *count > 0 && (*count)--;
 }
 
+static enum outcome send_machine(struct bed *bed, struct bed_unit *unit,
+                                 const struct bed_operation *operation)
+{
+    if (!unit->running || use_up(&unit->failing_sends) ||
+        !bed->nodes[operation->destination].agent ||
+        bed->roster[operation->destination].incarnation != operation->incarnation)
+        return OUTCOME_FAILED;
+    unit->running = false;
+    bed_unit(bed, operation->destination, BED_MACHINE)->running = true;
+    return use_up(&unit->late_failing_sends) ? OUTCOME_FAILED : OUTCOME_STOPPED;
+}
+
 bool bed_finish_operation(struct bed *bed, unsigned index, unsigned which)
 {
     struct bed_node *node = &bed->nodes[index];
@@ -280,7 +334,10 @@ bool bed_finish_operation(struct bed *bed, unsigned index, unsigned which)
 
     if (operation.kind == OPERATION_PROBE && use_up(&unit->blind_probes)) {
         outcome = OUTCOME_UNKNOWN;
-    } else if (operation.kind == OPERATION_START && use_up(&unit->failing_starts)) {
+    } else if (operation.kind == OPERATION_MIGRATE_TO) {
+        outcome = send_machine(bed, unit, &operation);
+    } else if ((operation.kind == OPERATION_START || operation.kind == OPERATION_MIGRATE_FROM) &&
+               use_up(&unit->failing_starts)) {
         detail = "exit 1";
     } else if (operation.kind == OPERATION_STOP && use_up(&unit->failing_stops)) {
         detail = "pid 7 remains";

@@ -17,11 +17,13 @@ enum {
 
 #define BED_UNITS 26 /* resources are the units a.service to z.service */
 #define BED_OPERATIONS 64
+#define BED_MACHINE 'v' /* the one unit that moves while it runs */
 
 struct bed_unit {
     bool running;
     unsigned failing_starts, failing_stops, blind_probes;
-    char service[NAME_SIZE]; /* whom the driver tells of a change */
+    unsigned failing_sends, late_failing_sends; /* the latter deliver it all the same */
+    char service[NAME_SIZE];                    /* whom the driver tells of a change */
     unsigned index;
 };
 
@@ -29,6 +31,8 @@ struct bed_operation {
     uint64_t id; /* 0 once its daemon is gone */
     enum operation_kind kind;
     char unit;
+    unsigned destination; /* of a migration, and the incarnation that it connects to */
+    uint64_t incarnation;
 };
 
 struct bed_node {
@@ -57,7 +61,7 @@ struct bed {
     uint64_t wake_ns;
     unsigned commits;
     struct error error;
-    char trace[8192];
+    char trace[32768];
 };
 
 /* All nodes are off. The text follows the [cluster] header. */
@@ -70,6 +74,8 @@ void bed_boot(struct bed *bed, unsigned index);
 void bed_crash(struct bed *bed, unsigned index);
 void bed_restart_daemon(struct bed *bed, unsigned index);
 int bed_apply(struct bed *bed, const char *text, bool abandon);
+/* The node may be NULL. */
+int bed_order(struct bed *bed, enum order_kind kind, const char *service, const char *node);
 /* As if by hand, or by dying. */
 void bed_set_unit(struct bed *bed, unsigned node, char name, bool running);
 struct bed_unit *bed_unit(struct bed *bed, unsigned node, char unit);

@@ -7,5 +7,6 @@ unit_tests += {
   'manager': {'sources': files('test_manager.c'), 'dependencies': [manager_bed]},
   'manager-agent': {'sources': files('test_agent.c'), 'dependencies': [manager_bed]},
   'manager-formats': {'sources': files('test_formats.c'), 'dependencies': [manager_bed]},
+  'manager-migration': {'sources': files('test_migration.c'), 'dependencies': [manager_bed]},
   'manager-random': {'sources': files('test_random.c'), 'dependencies': [manager_bed]},
 }

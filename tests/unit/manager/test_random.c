@@ -1,4 +1,5 @@
-/* Seeded interleavings of lagging ledgers, old reports, restarts, leaves, crashes and failures.
+/* Seeded interleavings of lagging ledgers, old reports, restarts, leaves, crashes, failures,
+ * orders and live migrations.
  * No unit may ever run on two nodes, or on one that is not armed; and once healed, all run. */
 
 #include <stdio.h>
@@ -6,6 +7,7 @@
 #include "tests/unit/manager/bed.h"
 
 #define STEPS 1500
+#define UNITS "abcvw"
 
 struct run {
     struct bed *bed;
@@ -21,12 +23,16 @@ static unsigned pick(struct run *run, unsigned count)
 
 static int apply(struct run *run, const char *target, bool swapped)
 {
-    char text[256];
+    static const char *const policies[] = {"conditional", "failover", "migrate"};
+    char text[512];
 
     snprintf(text, sizeof(text),
+             "on_shutdown = %s\n"
+             "[service vm]\nunit = v.service\nunit = w.service\nmigratable = yes\nrestart = 1\n"
              "[service db]\nunit = a.service\nunit = %c.service\nstate = %s\nmax_relocate = 3\n"
              "[service web]\nunit = %c.service\nstate = %s\nmax_restart = 0\nmax_relocate = 5\n",
-             swapped ? 'c' : 'b', target, swapped ? 'b' : 'c', target);
+             policies[run->seed % ARRAY_SIZE(policies)], swapped ? 'c' : 'b', target,
+             swapped ? 'b' : 'c', target);
     return bed_apply(run->bed, text, false);
 }
 
@@ -51,7 +57,7 @@ static void inject_fault(struct run *run, unsigned index)
     static const char *const targets[] = {"started", "started", "started", "stopped", "disabled"};
     struct bed *bed = run->bed;
     struct bed_node *node = &bed->nodes[index];
-    char unit = (char)('a' + pick(run, 3));
+    char unit = UNITS[pick(run, strlen(UNITS))];
 
     switch (pick(run, 12)) {
     case 0:
@@ -62,6 +68,8 @@ static void inject_fault(struct run *run, unsigned index)
         bed_restart_daemon(bed, index);
         break;
     case 3:
+        if (!node->input.leaving)
+            node->input.departure = pick(run, 3);
         node->input.leaving = true;
         break;
     case 4:
@@ -69,6 +77,8 @@ static void inject_fault(struct run *run, unsigned index)
         break;
     case 5:
         bed_unit(bed, index, unit)->failing_starts = 1;
+        bed_unit(bed, index, BED_MACHINE)->failing_sends = pick(run, 2);
+        bed_unit(bed, index, BED_MACHINE)->late_failing_sends = pick(run, 2);
         break;
     case 6:
         bed_unit(bed, index, unit)->failing_stops = pick(run, 2);
@@ -88,6 +98,19 @@ static void inject_fault(struct run *run, unsigned index)
     default:
         apply(run, targets[pick(run, ARRAY_SIZE(targets))], pick(run, 4) == 0);
     }
+}
+
+static void give_order(struct run *run, unsigned node)
+{
+    static const enum order_kind kinds[] = {
+        ORDER_MIGRATE,     ORDER_MIGRATE,     ORDER_MIGRATE, ORDER_MIGRATE, ORDER_MIGRATE,
+        ORDER_RELOCATE,    ORDER_GIVEBACK,    ORDER_STOP,    ORDER_START,   ORDER_START,
+        ORDER_CLEAR,       ORDER_FREEZE,      ORDER_THAW,    ORDER_THAW,    ORDER_DRAIN_NODE,
+        ORDER_RESUME_NODE, ORDER_RESUME_NODE,
+    };
+
+    bed_order(run->bed, kinds[pick(run, ARRAY_SIZE(kinds))], "vm",
+              run->bed->config->nodes[node].name);
 }
 
 static void step(struct run *run)
@@ -117,6 +140,8 @@ static void step(struct run *run)
             bed_crash(bed, index);
             bed->roster[index].presence = PRESENCE_GONE;
         }
+    } else if (pick(run, 4) < run->seed % 4) {
+        give_order(run, index);
     } else {
         inject_fault(run, index);
     }
@@ -147,7 +172,13 @@ static void heal(struct run *run)
             bed_restart_daemon(bed, i);
         for (unsigned unit = 0; unit < BED_UNITS; unit++)
             bed->nodes[i].units[unit].failing_starts = bed->nodes[i].units[unit].failing_stops = 0;
+        assert_int_equal(bed_order(bed, ORDER_RESUME_NODE, NULL, bed->config->nodes[i].name), 0);
     }
+    assert_int_equal(bed_order(bed, ORDER_THAW, "vm", NULL), 0);
+    bed_wait(bed, 60 * SECOND_NS);
+    assert_int_equal(bed_order(bed, ORDER_CLEAR, "vm", NULL), 0);
+    bed_wait(bed, 60 * SECOND_NS);
+    assert_int_equal(bed_order(bed, ORDER_START, "vm", NULL), 0);
     bed_wait(bed, 60 * SECOND_NS);
 
     bool in_error = strcmp(bed_status(bed, "db").state, "error") == 0 ||
@@ -170,14 +201,15 @@ static void run_seed(uint64_t seed)
     assert_int_equal(apply(&run, "started", false), 0);
     for (unsigned i = 0; i < STEPS; i++) {
         step(&run);
-        for (const char *unit = "abc"; *unit; unit++)
+        for (const char *unit = UNITS; *unit; unit++)
             count_copies(&run, *unit);
     }
     heal(&run);
-    for (const char *unit = "abc"; *unit; unit++)
+    for (const char *unit = UNITS; *unit; unit++)
         if (count_copies(&run, *unit) != 1)
             fail_msg("seed %llu: %c never runs:\n%s", (unsigned long long)seed, *unit, bed->trace);
-    assert_true(bed_status(bed, "db").running && bed_status(bed, "web").running);
+    assert_true(bed_status(bed, "db").running && bed_status(bed, "web").running &&
+                bed_status(bed, "vm").running);
     for (unsigned i = 0; i < BED_NODES; i++)
         table_clear(&run.old_reports[i]);
 }

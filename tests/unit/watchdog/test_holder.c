@@ -87,6 +87,7 @@ static pid_t spawn(const char *role, const struct fd_store *store)
     int fd = store->fd;
     pid_t child = fork();
 
+    assert_true(child >= 0);
     if (child == 0) {
         if (fd >= 0 && (dup2(fd, 3) < 0 || fcntl(3, F_SETFD, 0) < 0))
             _exit(99);
