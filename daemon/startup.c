@@ -31,6 +31,14 @@ static void resource_changed(void *context, const char *service, unsigned index)
     daemon_poke(daemon);
 }
 
+static void fitness_known(void *context, const char *service, unsigned index, enum fitness fitness)
+{
+    struct daemon *daemon = context;
+
+    agent_resource_fitness(daemon->core->agent, service, index, fitness);
+    daemon_poke(daemon);
+}
+
 static void link_changed(void *context, const struct link_report *report)
 {
     (void)report;
@@ -84,9 +92,10 @@ static int start_beating(struct daemon *daemon, const struct config *config, uns
 static int start_core(struct daemon *daemon, struct config **config, unsigned self,
                       const struct keys *keys, const struct ledger *committed)
 {
-    int r = runner_new(daemon->loop,
-                       (struct runner_callbacks){operation_done, resource_changed, daemon, NULL},
-                       &daemon->runner);
+    int r = runner_new(
+        daemon->loop,
+        (struct runner_callbacks){operation_done, resource_changed, daemon, fitness_known},
+        &daemon->runner);
     if (r < 0)
         return r;
 

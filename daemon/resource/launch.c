@@ -27,6 +27,8 @@ int assignment_init(struct assignment *assignment, const struct operation *opera
         .stop_timeout_ns = operation->stop_timeout_ns,
         .monitor_interval_ns = resource->monitor_interval_ns,
     };
+    if (operation->kind == OPERATION_MIGRATE_TO && resource->kind != RESOURCE_OCF)
+        assignment->timeout_ns = operation->stop_timeout_ns;
     snprintf(assignment->node, NAME_SIZE, "%s", operation->node);
     snprintf(assignment->source, NAME_SIZE, "%s", operation->source ?: "");
     snprintf(assignment->destination, NAME_SIZE, "%s", operation->destination ?: "");

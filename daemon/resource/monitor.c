@@ -131,9 +131,10 @@ static int sight(const struct subject *subject, struct sighting *sighting)
     struct network *network = &subject->monitor->network;
     int r = network->socket ? 0 : network_read(network);
 
-    if (r == 0)
-        *sighting = network_find(network, &subject->floating);
-    return r;
+    if (r < 0)
+        return r;
+    *sighting = network_find(network, &subject->floating);
+    return 0;
 }
 
 static enum fitness fitness_of(const struct sighting *sighting)

@@ -124,8 +124,10 @@ static void probe_awaited_stop(struct procedure *procedure, const struct task_re
 {
     if (!stop->inspected)
         procedure_answer(procedure, OUTCOME_UNKNOWN, stop->detail);
-    else if (stop->populated || stop->phase == PHASE_STARTING || stop->phase == PHASE_STOPPING)
-        fail(procedure, "an earlier stop has not ended");
+    else if (stop->phase == PHASE_STARTING) /* within its own timeout; it may be a migration */
+        procedure_answer(procedure, OUTCOME_UNKNOWN, "an earlier stop is under way");
+    else if (stop->populated || stop->phase == PHASE_STOPPING)
+        fail(procedure, "an earlier stop does not end");
     else if (is_kind(procedure, RESOURCE_ADDRESS))
         probe_look(procedure);
     else
@@ -227,21 +229,24 @@ static void stop_ran(struct procedure *procedure, const struct ruling *ruling)
      * evidence against the next one. A file system that is still mounted keeps its daemon. */
     bool keeps_start = !is_kind(procedure, RESOURCE_OCF) || is_excuse(ruling) ||
                        procedure->assignment.kind == OPERATION_MIGRATE_TO;
+    uint64_t patience_ns = procedure_time_left_ns(procedure);
 
+    if (procedure->assignment.kind == OPERATION_MIGRATE_TO)
+        patience_ns = MIN(patience_ns, procedure->assignment.stop_timeout_ns);
     procedure->kept = *ruling;
     if (keeps_start && !means_stopped(procedure, ruling))
         fail(procedure, ruling->detail);
     else
-        procedure_stop(procedure, ROLE_START, procedure_time_left_ns(procedure),
-                       stop_cleared_start);
+        procedure_stop(procedure, ROLE_START, patience_ns, stop_cleared_start);
 }
 
 static void stop_awaited_stop(struct procedure *procedure, const struct task_result *stop)
 {
     struct ruling ruling = ruling_of_run(stop);
 
-    /* A migration cannot be repeated. */
-    if (procedure->assignment.kind == OPERATION_MIGRATE_TO && stop->waited)
+    /* A migration cannot be repeated. An earlier success is verified like any other. */
+    if (procedure->assignment.kind == OPERATION_MIGRATE_TO &&
+        (stop->waited || ruling.kind == RULING_STOPPED))
         stop_ran(procedure, &ruling);
     else
         procedure_send(procedure, (struct errand){ROLE_STOP, helper_time_ns(procedure), false},

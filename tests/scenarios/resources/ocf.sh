@@ -101,7 +101,7 @@ touch "$work/stop.hang"
 begin stop
 eventually test -e "$work/stop.hanging"
 crash
-timeout_ms=200 expect probe 'failed: an earlier stop has not ended'
+timeout_ms=200 expect probe 'unknown: an earlier stop is under way'
 begin start
 sleep 0.3 # time enough to do it wrong
 rm "$work/stop.hang"
@@ -124,6 +124,19 @@ echo 3 | tee "$work/migrate_to.status" >"$work/migrate_from.status"
 expect migrate_to,migrate_from 'stopped: |running: '
 actions 'migrate_to|stop|monitor|migrate_from|start'
 
+# A dead daemon's migration is not repeated.
+touch "$work/migrate_to.hang"
+begin migrate_to
+eventually test -e "$work/migrate_to.hanging"
+crash
+rm "$work/migrate_to.status"
+begin migrate_to
+sleep 0.3 # time enough to do it wrong
+rm "$work/migrate_to.hang"
+finish 'stopped: '
+actions 'migrate_to|monitor'
+
+start
 timeout_ms=0 expect stop 'stopped: '
 leaves_nothing
 umount /usr/lib/ocf/resource.d
