@@ -1,4 +1,4 @@
-"""Each rule of the protocol, and the edit that takes it out. White space in `old` matches any."""
+"""Each safety rule, and the edit that takes it out. White space in `old` matches any."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,10 @@ class Edit:
 
 def _edit(file: str, old: str, new: str) -> list[Edit]:
     return [Edit(file if "/" in file else _PROTOCOL + file, old, new)]
+
+
+def _manager(file: str, old: str, new: str) -> list[Edit]:
+    return _edit("daemon/manager/" + file, old, new)
 
 
 _SAME_ROSTER = (
@@ -162,4 +166,42 @@ MUTATIONS: dict[str, list[Edit]] = {
         _edit("exemption.c", "&& (!life->busy || member->watchdog == WATCHDOG_ARMED)", "")
         + _edit("pet.c", "life->busy && exemption_may_end(member)", "false")),
     "exempt-node-outlives-its-lease": _edit("lease.c", "|| life->exempt", ""),
+
+    # Services
+    "frozen-node-is-recovered-only-with-proof": _manager(
+        "transition.c", "return member->incarnation > incarnation ?",
+        """return member->incarnation > incarnation ||
+            (member->suspect && modes_pause(&pass->modes, (unsigned)node)) ?"""),
+    "only-proof-none-is-replaced-at-once": _manager(
+        "transition.c", "if (!no_proof || paired)", "if (paired)"),
+    "shutdown-freeze-waits-for-the-stop": _manager(
+        "states.c", """if (record->incarnation != 0 && !is_released(pass, service, &entered))
+            return entered;""", "release(record);"),
+    "error-ends-only-after-a-verified-stop": _manager(
+        "survey.c", "if (!ends || record->incarnation != 0) return false;",
+        "if (!ends) return false; release(record);"),
+    "service-taken-back-is-probed-everywhere": _manager(
+        "states.c", "!= TARGET_IGNORED && enter(pass, service, SERVICE_NEW)",
+        "!= TARGET_IGNORED && enter(pass, service, SERVICE_RECOVERY)"),
+    "cleanup-runs-before-a-recovery": _manager(
+        "conduct.c", "turn->record.needs_cleanup &&", "false &&"),
+    "apart-counts-a-service-that-is-leaving": _manager(
+        "candidates.c", "rivals_nodes(pass, config, false)", "rivals_nodes(pass, config, true)"),
+
+    # Migration
+    "migration-destination-arms-first": (
+        _manager("verdict.c", "&& down && may_start(turn)", "&& down")
+        + _manager("verdict.c", "|| may_arrive(turn)", "")),
+    "migration-cut-short-stops-the-destination": _manager(
+        "states.c", "return turn_to_peer(pass, service);", "drop_peer(record);"),
+    "migration-cut-short-waits-for-the-destinations-proof": _manager(
+        "migration.c", "(peer == PRESENCE_EVICTED && service->config->needs_no_proof)",
+        "peer == PRESENCE_EVICTED"),
+    "migration-that-failed-stops-the-destination": _manager(
+        "migration.c", "if (answer.result == RESULT_STOPPED)", "if (true)"),
+    "migration-stops-what-looks-stopped": (
+        _manager("local.c", "turn->intent == INTENT_HALT && (turn->is_peer", "0 && (turn->is_peer")
+        + _manager("local.c", "bool doubtful = local->paired ||", "bool doubtful =")),
+    "migration-is-seen-through-when-ignored": _manager(
+        "states.c", "&& record->peer == NO_NODE) {", ") { drop_peer(record);"),
 }
