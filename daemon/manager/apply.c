@@ -50,9 +50,20 @@ static const char *whereabouts(const struct pass *pass, const struct config_serv
     return record->running ? "several nodes" : NULL;
 }
 
+/* Were it added again, every node could be probed and what is on its way be missed. */
+static bool is_in_transit(const struct pass *pass, const struct config_service *config)
+{
+    struct service service;
+
+    return pass_take(pass, config, &service) && service.record.migration == MIGRATION_SEND;
+}
+
 static int check_service(const struct pass *pass, const struct config_service *service,
                          const struct config_service *next, bool abandon, struct error *error)
 {
+    if (!next && is_in_transit(pass, service))
+        return error_set(error, -EBUSY, "service %s is migrating: try again once that is over",
+                         service->name);
     if (next ? same_resources(service, next) : abandon)
         return 0;
 

@@ -173,17 +173,33 @@ int partners_destination(struct pass *pass, const struct service *service,
     return NO_NODE;
 }
 
-int partners_node(struct pass *pass, const struct service *service, bool with_self)
+int partners_node(struct pass *pass, const struct service *service)
 {
     const struct config_service *member = service->config->with_head;
 
     do {
         const struct census_entry *entry = census_of(pass, member);
 
-        if (member == service->config && with_self)
-            return service->record.node;
         if (member != service->config && entry->staying)
             return entry->owner;
+        member = member->next_with;
+    } while (member != service->config->with_head);
+    return NO_NODE;
+}
+
+int partners_meeting_place(struct pass *pass, const struct service *service,
+                           const uint8_t *objections)
+{
+    const struct config_service *member = service->config->with_head;
+
+    do {
+        const struct census_entry *entry = census_of(pass, member);
+        int node = member == service->config ? service->record.node
+                   : entry->staying          ? entry->owner
+                                             : NO_NODE;
+
+        if (node != NO_NODE && objections[node] == OBJECTION_NONE)
+            return node;
         member = member->next_with;
     } while (member != service->config->with_head);
     return NO_NODE;

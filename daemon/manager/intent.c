@@ -88,6 +88,31 @@ static enum intent intent_of_bystander(const struct turn *turn)
     return turn->paused && !was_ours ? INTENT_WATCH : INTENT_HALT;
 }
 
+/* Whether what runs of the resources that the instances share may be another's. One that needs no
+ * proof can outlive its claim, so here it takes another with business on this node. */
+static bool yields_to_sibling(const struct turn *turn)
+{
+    const struct agent_input *input = turn->input;
+    struct config_span span = turn->config->family->span;
+    int self = (int)input->self;
+
+    if (!turn->config->needs_no_proof)
+        return true;
+    for (unsigned i = 0; i < span.count; i++) {
+        const struct config_service *sibling = &input->config->services[span.first + i];
+        struct service_record record;
+
+        if (sibling != turn->config &&
+            (!record_load(table_get(input->ledger, service_key(sibling->name).text), input->config,
+                          sibling, &record) ||
+             record.state == SERVICE_NEW || record.state == SERVICE_IGNORED ||
+             record.origin == self || record.destination == self ||
+             (record.incarnation != 0 && record.node == self)))
+            return true;
+    }
+    return false;
+}
+
 /* Most spare instances have never run, and are not worth a probe. One that has been scaled away may
  * have left standby resources, or a copy on a node that was out of touch. */
 static bool may_have_remains(const struct turn *turn)
@@ -109,7 +134,8 @@ static enum intent find_intent(const struct turn *turn)
     if (record->state == SERVICE_IGNORED ||
         (record->state == SERVICE_SPARE && !may_have_remains(turn)))
         return INTENT_IGNORE;
-    if (family && family->shares_resources && !turn->claimed && !input->orphaned)
+    if (family && family->shares_resources && !turn->claimed && !input->orphaned &&
+        yields_to_sibling(turn))
         return INTENT_ASIDE;
     /* Even a service that is still new: the leader may have given it to us by now. */
     if ((input->leaving || input->orphaned) && !lingering)

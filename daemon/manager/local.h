@@ -56,7 +56,8 @@ struct local {
 
     char name[NAME_SIZE];
     uint64_t definition; /* a hash of its resources */
-    bool stepped;        /* ever */
+    bool aside;   /* as of the latest step, what runs of its resources is another instance's */
+    bool stepped; /* ever */
 
     struct {
         uint64_t id; /* 0 if there is none; a service has one at a time */

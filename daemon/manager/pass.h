@@ -163,8 +163,11 @@ enum objection objection_to_staying(struct pass *pass, const struct service *ser
 /* Where the services that it must be with are going, if it can go there too. Or NO_NODE. */
 int partners_destination(struct pass *pass, const struct service *service,
                          const uint8_t *objections);
-/* The first of them, or with_self the service itself, that stays on a node. Or NO_NODE. */
-int partners_node(struct pass *pass, const struct service *service, bool with_self);
+/* The node of the first of them that stays on one. Or NO_NODE. */
+int partners_node(struct pass *pass, const struct service *service);
+/* Of the nodes that it and they stay on, the first that would take them all. Or NO_NODE. */
+int partners_meeting_place(struct pass *pass, const struct service *service,
+                           const uint8_t *objections);
 
 /* placement.c */
 enum occasion {

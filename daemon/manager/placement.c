@@ -30,7 +30,7 @@ static bool follow_partners(struct pass *pass, const struct service *service, st
     int node = partners_destination(pass, service, choice->objections);
 
     if (node == NO_NODE)
-        node = partners_node(pass, service, false);
+        node = partners_node(pass, service);
     if (node == NO_NODE)
         return false;
     for (unsigned i = 0; i < pass->input->config->node_count; i++)

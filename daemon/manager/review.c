@@ -57,8 +57,8 @@ static bool choose_partners_node(struct pass *pass, const struct service *servic
     find_objections(pass, service, choice->objections);
     choice->node = partners_destination(pass, service, choice->objections);
     if (choice->node == NO_NODE)
-        choice->node = partners_node(pass, service, true);
-    return choice->node != own && choice->objections[choice->node] == OBJECTION_NONE;
+        choice->node = partners_meeting_place(pass, service, choice->objections);
+    return choice->node != own && choice->node != NO_NODE;
 }
 
 void choose_way_out(struct pass *pass, const struct service *service, struct choice *choice)
@@ -192,8 +192,16 @@ bool review_origin(struct pass *pass, struct service *service)
         return false;
     }
     report_get_service(node->report, &service->key, &original);
-    if (original.result == RESULT_NONE || record->incarnation == 0)
+    if (original.result == RESULT_NONE)
         return false;
+    /* With no replacement it is taken back as it runs, which nothing has to permit. */
+    if (record->incarnation == 0) {
+        if (original.result == RESULT_FOUND && original.whole &&
+            record_aim(record) == TARGET_STARTED)
+            return start_on(pass, service, record->origin);
+        record->origin = NO_NODE;
+        return false;
+    }
 
     struct choice choice = {record->origin, BASIS_ORIGINAL, service->config->placement, {0}};
 

@@ -103,8 +103,7 @@ static bool handle_fence(struct pass *pass, struct service *service)
 
 static bool handle_recovery(struct pass *pass, struct service *service)
 {
-    review_origin(pass, service);
-    return settle(pass, service);
+    return review_origin(pass, service) || settle(pass, service);
 }
 
 static bool handle_freeze(struct pass *pass, struct service *service)
@@ -140,7 +139,8 @@ static bool handle_disconnected(struct pass *pass, struct service *service)
     /* It is committed in this state, so that it is seen in it. */
     if (record->request == pass->input->version)
         return false;
-    review_origin(pass, service);
+    if (review_origin(pass, service))
+        return true;
     if (record_aim(record) != TARGET_STARTED || record->origin == NO_NODE)
         return enter(pass, service, SERVICE_RECOVERY);
 

@@ -109,6 +109,23 @@ static enum outcome outcome_of(const struct job *job)
     return copy->present & bit_of(job) ? OUTCOME_FAILED : OUTCOME_STOPPED;
 }
 
+/* An instance that is given the node takes over what an ignored one left running there. */
+static struct pretended_service *find_holder(const struct job *job)
+{
+    struct pretended_service *holder = service_holding(job->machine, job->service, job->index);
+    struct copy *held = &holder->copies[job->machine->index];
+    struct copy *copy = copy_of(job);
+
+    if (holder == job->service || !held->let_go || !witness_assigned(job->machine, job->service))
+        return holder;
+    copy->present |= held->present & bit_of(job);
+    copy->up |= held->up & bit_of(job);
+    copy->needs_no_proof = held->needs_no_proof;
+    held->present &= ~bit_of(job);
+    held->up &= ~bit_of(job);
+    return job->service;
+}
+
 static void finish(void *subject, uint64_t boot_serial)
 {
     CLEANUP(freep) struct job *job = subject;
@@ -119,7 +136,7 @@ static void finish(void *subject, uint64_t boot_serial)
     if (machine->boot_serial != boot_serial || job->overtaken)
         return;
     if (probe)
-        job->service = service_holding(machine, job->service, job->index);
+        job->service = find_holder(job);
     else if (job->order == copy_of(job)->orders[job->index])
         take_effect(job);
     else

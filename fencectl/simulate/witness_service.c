@@ -25,7 +25,10 @@ static void let_go(struct world *world, const struct version *version,
                    const struct service_record *record, struct pretended_service *service)
 {
     struct copy *copy = copy_on(world, version, record->node, record->incarnation, service);
+    struct copy *other = copy_on(world, version, record->peer, record->peer_incarnation, service);
 
+    if (other)
+        other->let_go = true;
     service->unmanaged = true;
     service->dirty = false;
     if (!copy)
@@ -90,14 +93,28 @@ void witness_services(struct world *world, const struct version *version)
     }
 }
 
+static bool read_newest(const struct world *world, const struct pretended_service *service,
+                        struct service_record *record)
+{
+    const struct table *ledger = &witness_tip(world)->ledger.table;
+
+    return read_record(world, table_get(ledger, service_key(service->name).text), record);
+}
+
+bool witness_assigned(const struct machine *machine, const struct pretended_service *service)
+{
+    struct service_record record;
+
+    return read_newest(machine->world, service, &record) && record.state == SERVICE_STARTED &&
+           record.node == (int)machine->node;
+}
+
 void witness_lost_copy(const struct machine *machine, struct pretended_service *service)
 {
     struct world *world = machine->world;
-    const struct version *tip = witness_tip(world);
     struct service_record record;
 
-    if (!read_record(world, table_get(&tip->ledger.table, service_key(service->name).text),
-                     &record))
+    if (!read_newest(world, service, &record))
         return;
     if (record.state == SERVICE_MIGRATE)
         world_count(world, TALLY_MIGRATIONS_CUT_SHORT);
