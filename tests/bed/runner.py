@@ -354,7 +354,7 @@ class Runner:
                 return f"{service} is not running on {where}"
             copies = self.bed.copies
             if copies.is_visible(service) and where not in copies.nodes_running(service):
-                return f"{view.node} says that {service} runs on {where}, but there is no trace of it"
+                return f"{view.node} says that {service} runs on {where}, with no trace of it"
             return None
 
         self._expect(self._of_view(objection))

@@ -18,7 +18,8 @@ from .image import TREE
 from .vm import Vm
 
 CLUSTER = ClusterFile("[store lun]\n[node alpha]\n[node beta]\n"
-                      "[service held]\naddress = 192.0.2.50/24, 2001:db8::50/64\nmount = tmpfs /mnt")
+                      "[service held]\naddress = 192.0.2.50/24, 2001:db8::50/64\n"
+                      "mount = tmpfs /mnt")
 DISK = "/dev/disk/by-id/vm-lun"
 
 

@@ -1,0 +1,3 @@
+#!/bin/sh -e
+fencectl init cluster.conf
+systemctl enable --now fenced
