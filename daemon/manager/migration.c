@@ -63,6 +63,18 @@ static bool turn_back(const struct pass *pass, struct service *service, const ch
     return enter_phase(pass, service, MIGRATION_CLEAN);
 }
 
+/* That end cannot stop its part, and goes on trying. The reason is committed before any fence. */
+static bool await_stop(const struct pass *pass, struct service *service, int node,
+                       const struct service_report *answer)
+{
+    const struct service_record *record = &service->record;
+
+    if (service->config->fence_on_stop_failure && record->reason == REASON_STOP_FAILED &&
+        !why_paused(pass, record) && !modes_pause(&pass->modes, (unsigned)node))
+        nodeset_put(&pass->output->fence, (unsigned)node, true);
+    return wait_because(service, REASON_STOP_FAILED, node, answer->detail);
+}
+
 static bool await_arming(const struct pass *pass, struct service *service, enum presence peer)
 {
     struct service_record *record = &service->record;
@@ -92,8 +104,12 @@ static bool await_sending(const struct pass *pass, struct service *service, enum
     read_answer(pass, service, service->record.node, &answer);
     if (answer.result == RESULT_FAILED)
         return turn_back(pass, service, answer.detail);
+    if (answer.result == RESULT_STOP_FAILED)
+        return await_stop(pass, service, service->record.node, &answer);
     if (answer.result != RESULT_SENT)
         return false;
+    if (service->record.reason == REASON_STOP_FAILED)
+        record_explain(&service->record, REASON_NONE, NO_NODE, NULL);
     service->record.token = pass->input->version;
     return enter_phase(pass, service, MIGRATION_RECEIVE);
 }
@@ -135,12 +151,7 @@ static bool await_cleaning(const struct pass *pass, struct service *service, enu
     read_answer(pass, service, record->peer, &answer);
     if (answer.result == RESULT_STOPPED)
         return finish(pass, service);
-    if (answer.result != RESULT_STOP_FAILED)
-        return false;
-    if (service->config->fence_on_stop_failure && record->reason == REASON_STOP_FAILED &&
-        !why_paused(pass, record) && !modes_pause(&pass->modes, (unsigned)record->peer))
-        nodeset_put(&pass->output->fence, (unsigned)record->peer, true);
-    return wait_because(service, REASON_STOP_FAILED, record->peer, answer.detail);
+    return answer.result == RESULT_STOP_FAILED && await_stop(pass, service, record->peer, &answer);
 }
 
 bool handle_migrate(struct pass *pass, struct service *service)

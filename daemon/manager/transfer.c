@@ -2,6 +2,22 @@
 
 #include "daemon/manager/turn.h"
 
+/* The last resource that has not left, or -1. Only that one can be on its way. */
+static int next_to_leave(const struct turn *turn)
+{
+    for (unsigned i = turn->local->resource_count; i-- > 0;)
+        if (!is_standby(turn, i) && turn->local->resources[i].condition != CONDITION_STOPPED)
+            return (int)i;
+    return -1;
+}
+
+bool may_be_sending(const struct turn *turn)
+{
+    int next = next_to_leave(turn);
+
+    return next >= 0 && turn->local->resources[next].condition != CONDITION_RUNNING;
+}
+
 void send_next(const struct turn *turn)
 {
     struct local *local = turn->local;
@@ -15,22 +31,21 @@ void send_next(const struct turn *turn)
     }
     if (local->attempt == ATTEMPT_FRESH)
         local->attempt = ATTEMPT_STARTING;
-    if (local->attempt != ATTEMPT_STARTING)
-        return;
-    for (unsigned i = local->resource_count; i-- > 0;) {
-        enum condition condition = local->resources[i].condition;
 
-        if (is_standby(turn, i) || condition == CONDITION_STOPPED)
-            continue;
-        if (condition != CONDITION_RUNNING)
-            fail_attempt(turn, i, "is not running as it should", "");
+    int next = next_to_leave(turn);
+
+    if (local->attempt == ATTEMPT_STARTING) {
+        if (next < 0)
+            local->attempt = ATTEMPT_UP;
+        else if (may_be_sending(turn))
+            fail_attempt(turn, (unsigned)next, "is not running as it should", "");
         else if (turn->record.destination == NO_NODE)
-            fail_attempt(turn, i, "did not migrate", "that node was lost");
+            fail_attempt(turn, (unsigned)next, "did not migrate", "that node was lost");
         else if (may_start(turn))
-            begin(turn, OPERATION_MIGRATE_TO, i);
-        return;
+            begin(turn, OPERATION_MIGRATE_TO, (unsigned)next);
     }
-    local->attempt = ATTEMPT_UP;
+    if (local->attempt == ATTEMPT_FAILED && may_be_sending(turn))
+        stop_next(turn, (unsigned)next);
 }
 
 void receive_next(const struct turn *turn)

@@ -74,6 +74,9 @@ void act(const struct turn *turn);
 bool stop_next(const struct turn *turn, unsigned floor);
 
 /* transfer.c: the two ends of a migration */
+/* A transfer can outlive its operation. It has ended once a probe finds the resource in order, or a
+ * stop is verified. */
+bool may_be_sending(const struct turn *turn);
 void send_next(const struct turn *turn);
 void receive_next(const struct turn *turn);
 

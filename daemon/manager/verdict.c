@@ -109,12 +109,15 @@ static void answer_to_prepare(const struct turn *turn, bool down, struct service
 static void answer_to_transfer(const struct turn *turn, bool down, struct service_report *report)
 {
     const struct local *local = turn->local;
+    bool sending = turn->owned && may_be_sending(turn);
 
     if (local->operation.id != 0 && local->operation.kind != OPERATION_PROBE)
         return;
     if (local->attempt == ATTEMPT_UP)
         report->result = turn->owned ? RESULT_SENT : RESULT_RUNNING;
-    else if (local->attempt == ATTEMPT_FAILED)
+    else if (sending && local->stop_failed)
+        answer(report, RESULT_STOP_FAILED, local->blocker);
+    else if (!sending && local->attempt == ATTEMPT_FAILED)
         answer(report, RESULT_FAILED, local->stop_failed ? local->blocker : local->failure);
     else if (local->attempt == ATTEMPT_INTERRUPTED && down)
         answer(report, RESULT_FAILED, "a daemon was stopped or restarted meanwhile");

@@ -122,6 +122,38 @@ static void a_lost_source_is_proven_before_the_destination_stops(void **state)
     assert_true(bed_status(bed, "vm").running);
 }
 
+/* As when systemd stops answering: the driver gives up, and its helper sends on. */
+static void a_failed_send_is_told_only_once_it_has_ended(void **state)
+{
+    (void)state;
+    BED *bed = sending();
+
+    bed_unit(bed, ALPHA, BED_MACHINE)->failing_sends = 1;
+    bed_unit(bed, ALPHA, BED_MACHINE)->blind_probes = 1;
+    bed_settle(bed);
+    assert_true(bed->nodes[BETA].output.wants_arming);
+
+    bed_unit(bed, ALPHA, BED_MACHINE)->running = false;
+    bed_unit(bed, BETA, BED_MACHINE)->running = true;
+    bed_wait(bed, SECOND_NS);
+    assert_true(runs(bed, ALPHA) && !runs(bed, BETA));
+}
+
+static void a_send_that_will_not_end_is_named(void **state)
+{
+    (void)state;
+    BED *bed = sending();
+
+    bed_unit(bed, ALPHA, BED_MACHINE)->failing_stops = 1;
+    bed_restart_daemon(bed, ALPHA);
+    bed_settle(bed);
+    assert_service(bed, "vm", "migrate", ALPHA);
+    assert_reason(bed, "vm", "cannot be stopped on alpha");
+    assert_true(bed_status(bed, "vm").settled && bed->nodes[BETA].output.wants_arming);
+    bed_wait(bed, SECOND_NS);
+    assert_true(runs(bed, ALPHA) && bed_status(bed, "vm").running);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -132,6 +164,8 @@ int main(void)
         cmocka_unit_test(nothing_is_sent_to_a_lost_node),
         cmocka_unit_test(a_destination_does_not_leave_while_it_may_be_sent_to),
         cmocka_unit_test(a_lost_source_is_proven_before_the_destination_stops),
+        cmocka_unit_test(a_failed_send_is_told_only_once_it_has_ended),
+        cmocka_unit_test(a_send_that_will_not_end_is_named),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
