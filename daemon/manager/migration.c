@@ -75,13 +75,22 @@ static bool await_stop(const struct pass *pass, struct service *service, int nod
     return wait_because(service, REASON_STOP_FAILED, node, answer->detail);
 }
 
+/* Silence does not evict a frozen or disarmed node. */
+static bool is_lost_unevicted(const struct pass *pass, int node)
+{
+    return pass->input->nodes[node].suspect && modes_pause(&pass->modes, (unsigned)node);
+}
+
 static bool await_arming(const struct pass *pass, struct service *service, enum presence peer)
 {
     struct service_record *record = &service->record;
     const struct pass_node *node = &pass->nodes[record->peer];
     struct service_report answer;
 
-    if (peer != PRESENCE_MEMBER || node->agent.leaving ||
+    /* Nothing has been sent, so there is nothing to see through. */
+    if (record_aim(record) != TARGET_STARTED)
+        return finish(pass, service);
+    if (peer != PRESENCE_MEMBER || node->agent.leaving || is_lost_unevicted(pass, record->peer) ||
         (!pass->input->nodes[record->peer].has_watchdog && !service->config->needs_no_proof)) {
         note_failure(service, "that node is no longer fit for it");
         return finish(pass, service);

@@ -154,6 +154,33 @@ static void a_send_that_will_not_end_is_named(void **state)
     assert_true(runs(bed, ALPHA) && bed_status(bed, "vm").running);
 }
 
+static void a_stop_does_not_wait_for_the_destination_to_arm(void **state)
+{
+    (void)state;
+    BED *bed = bed_running(VM);
+
+    bed->nodes[BETA].unarmed = true;
+    assert_int_equal(bed_order(bed, ORDER_MIGRATE, "vm", "beta"), 0);
+    assert_int_equal(bed_order(bed, ORDER_STOP, "vm", NULL), 0);
+    bed_settle(bed);
+    assert_service(bed, "vm", "stopped", ALPHA);
+}
+
+/* Silence does not evict a frozen node. */
+static void a_frozen_destination_that_is_silent_is_given_up(void **state)
+{
+    (void)state;
+    BED *bed = bed_running(VM);
+
+    assert_int_equal(bed_order(bed, ORDER_MIGRATE, "vm", "beta"), 0);
+    assert_int_equal(bed_order(bed, ORDER_FREEZE_NODE, NULL, "beta"), 0);
+    bed_crash(bed, BETA);
+    bed->roster[BETA].suspect = true;
+    bed_settle(bed);
+    assert_service(bed, "vm", "started", ALPHA);
+    assert_null(strstr(bed->trace, "alpha stops"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -166,6 +193,8 @@ int main(void)
         cmocka_unit_test(a_lost_source_is_proven_before_the_destination_stops),
         cmocka_unit_test(a_failed_send_is_told_only_once_it_has_ended),
         cmocka_unit_test(a_send_that_will_not_end_is_named),
+        cmocka_unit_test(a_stop_does_not_wait_for_the_destination_to_arm),
+        cmocka_unit_test(a_frozen_destination_that_is_silent_is_given_up),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
