@@ -131,6 +131,8 @@ static int list_claims(struct parser *parser, const struct service_draft *draft,
 
         if (is_shared(first, i)) {
             config->families[first->family - config->families].shares_resources = true;
+            for (unsigned j = 0; j < count; j++)
+                first[j].resources[i].shared = true;
             r = check_sharing(parser, draft, &first->resources[i]);
             count = 1;
         }

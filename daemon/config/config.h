@@ -76,6 +76,7 @@ struct config_resource {
     unsigned line;
     unsigned restart; /* how often it is restarted alone before its service has failed */
     bool critical, standby;
+    bool shared;                  /* all instances of its family name the same */
     uint64_t monitor_interval_ns; /* for the kinds that have to be polled */
 };
 

@@ -37,7 +37,7 @@ static bool probe_next(const struct turn *turn)
 bool stop_next(const struct turn *turn, unsigned floor)
 {
     for (unsigned i = turn->local->resource_count + 1; i-- > floor;) {
-        if (condition_of(turn, i) != CONDITION_STOPPED && !is_standby(turn, i)) {
+        if (condition_of(turn, i) != CONDITION_STOPPED && is_own(turn, i)) {
             if (is_due(turn, turn->local->stops.until_ns))
                 begin(turn, OPERATION_STOP, i);
             return true;

@@ -96,7 +96,7 @@ static bool yields_to_sibling(const struct turn *turn)
     struct config_span span = turn->config->family->span;
     int self = (int)input->self;
 
-    if (!turn->config->needs_no_proof)
+    if (!turn->config->needs_no_proof || record_is_surveyed(&turn->record))
         return true;
     for (unsigned i = 0; i < span.count; i++) {
         const struct config_service *sibling = &input->config->services[span.first + i];
@@ -128,15 +128,11 @@ static enum intent find_intent(const struct turn *turn)
 {
     const struct agent_input *input = turn->input;
     const struct service_record *record = &turn->record;
-    const struct config_family *family = turn->config->family;
     bool lingering = lingers(turn);
 
     if (record->state == SERVICE_IGNORED ||
         (record->state == SERVICE_SPARE && !may_have_remains(turn)))
         return INTENT_IGNORE;
-    if (family && family->shares_resources && !turn->claimed && !input->orphaned &&
-        yields_to_sibling(turn))
-        return INTENT_ASIDE;
     /* Even a service that is still new: the leader may have given it to us by now. */
     if ((input->leaving || input->orphaned) && !lingering)
         return INTENT_HALT;
@@ -185,5 +181,7 @@ void turn_open(struct turn *turn, struct local_context *context,
         member && record->peer == self && record->peer_incarnation == input->incarnation;
     turn->claimed = turn->owned || turn->is_peer || (!member && (listed || record->peer == self));
     turn->paused = record->frozen || modes_pause(&context->modes, input->self);
+    turn->aside = config->family && config->family->shares_resources && turn->readable &&
+                  !turn->claimed && !input->orphaned && yields_to_sibling(turn);
     turn->intent = find_intent(turn);
 }

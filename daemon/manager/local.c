@@ -68,7 +68,7 @@ void local_step(struct local_context *context, const struct config_service *conf
         take_request(&turn);
         local->stop_failed = stop_fails && turn.intent == INTENT_HALT;
     }
-    if (TAKE(local->aside, turn.intent == INTENT_ASIDE) && !local->aside)
+    if (TAKE(local->aside, turn.aside) && !local->aside)
         for (unsigned i = 0; i < local->resource_count; i++)
             local->resources[i].stale = true;
     local->stepped = true;

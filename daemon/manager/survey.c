@@ -15,16 +15,9 @@ struct survey {
 static struct survey take_survey(const struct pass *pass, const struct service *service)
 {
     struct survey survey = {.gap = REASON_NONE};
-    const struct config_family *family = service->config->family;
 
     if (pass->input->rehearsal)
         return survey;
-    /* No probe can tell such instances apart, and a start takes over what already runs. Still, like
-     * any service, one is in the ledger for a commit before it starts. */
-    if (family && family->shares_resources)
-        return service->record.request == pass->input->version
-                   ? (struct survey){.gap = REASON_AWAITS_PROBE, .gap_node = NO_NODE}
-                   : survey;
     for (unsigned i = 0; i < pass->input->config->node_count; i++) {
         const struct manager_node *node = &pass->input->nodes[i];
         struct service_report report;

@@ -8,7 +8,6 @@
 
 enum intent {
     INTENT_IGNORE,
-    INTENT_ASIDE, /* what runs of its resources here is another instance's */
     INTENT_WATCH, /* know whether it runs, and change nothing */
     INTENT_KEEP,  /* the same, and stay armed for it */
     INTENT_RUN,
@@ -28,6 +27,7 @@ struct turn {
     bool owned, is_peer; /* this incarnation */
     bool claimed;        /* either of those, or this daemon has yet to learn its incarnation */
     bool paused;
+    bool aside; /* what runs here of its shared resources is another instance's */
     enum intent intent;
 };
 
@@ -43,6 +43,13 @@ static inline bool is_due(const struct turn *turn, uint64_t when_ns)
 static inline bool is_standby(const struct turn *turn, unsigned index)
 {
     return index < turn->config->resource_count && turn->config->resources[index].standby;
+}
+
+/* If that resource runs here, so does the service. */
+static inline bool is_own(const struct turn *turn, unsigned index)
+{
+    return !is_standby(turn, index) && !(turn->aside && index < turn->config->resource_count &&
+                                         turn->config->resources[index].shared);
 }
 
 static inline bool may_start(const struct turn *turn)

@@ -13,7 +13,7 @@ static bool may_be_running(const struct local_resource *resource)
 bool is_present(const struct turn *turn)
 {
     for (unsigned i = 0; i <= turn->local->resource_count; i++)
-        if (may_be_running(&turn->local->resources[i]) && !is_standby(turn, i))
+        if (may_be_running(&turn->local->resources[i]) && is_own(turn, i))
             return true;
     return false;
 }
@@ -178,7 +178,7 @@ void judge(const struct turn *turn, struct service_report *report)
     const struct service_record *record = &turn->record;
     struct local *local = turn->local;
     struct local_verdict *verdict = &local->verdict;
-    bool present = turn->intent != INTENT_ASIDE && is_present(turn);
+    bool present = is_present(turn);
     bool engaged = present || is_engaged(turn);
     bool needs_proof = !turn->config->needs_no_proof;
 

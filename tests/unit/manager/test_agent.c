@@ -164,6 +164,43 @@ static void always_armed_ends_with_a_leave(void **state)
     assert_false(bed->nodes[ALPHA].output.wants_arming);
 }
 
+/* Its instances share a, and each has a b of its own. */
+#define WEB                                                  \
+    "[service web]\nunit = a.service\nunit = b-%i.service\n" \
+    "instances = 1\nmax_instances = 2\n"
+
+static void an_instance_that_shares_is_found_by_what_it_does_not(void **state)
+{
+    (void)state;
+    BED *bed = bed_running(WEB);
+
+    assert_int_equal(bed_order(bed, ORDER_IGNORE, "web@0", NULL), 0);
+    assert_int_equal(bed_order(bed, ORDER_DRAIN_NODE, NULL, "alpha"), 0);
+    bed_settle(bed);
+    assert_int_equal(bed_order(bed, ORDER_START, "web@0", NULL), 0);
+    bed_settle(bed);
+    assert_service(bed, "web@0", "started", BETA);
+    assert_false(bed_unit(bed, ALPHA, 'a')->running || bed_unit(bed, ALPHA, 'b')->running);
+
+    bed_set_unit(bed, GAMMA, 'a', true);
+    bed_set_unit(bed, GAMMA, 'b', true);
+    bed_settle(bed);
+    assert_true(bed_unit(bed, GAMMA, 'a')->running && !bed_unit(bed, GAMMA, 'b')->running);
+}
+
+static void an_instance_that_shares_waits_for_a_fence(void **state)
+{
+    (void)state;
+    BED *bed = bed_running(WEB);
+
+    bed->nodes[ALPHA].deaf = true;
+    bed->roster[ALPHA].presence = PRESENCE_EVICTED;
+    assert_int_equal(bed_order(bed, ORDER_IGNORE, "web@0", NULL), 0);
+    assert_int_equal(bed_order(bed, ORDER_START, "web@0", NULL), 0);
+    bed_settle(bed);
+    assert_service(bed, "web@0", "new", ALPHA);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -177,6 +214,8 @@ int main(void)
         cmocka_unit_test(a_blind_probe_disturbs_nothing),
         cmocka_unit_test(an_orphaned_node_stops_everything),
         cmocka_unit_test(always_armed_ends_with_a_leave),
+        cmocka_unit_test(an_instance_that_shares_is_found_by_what_it_does_not),
+        cmocka_unit_test(an_instance_that_shares_waits_for_a_fence),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
