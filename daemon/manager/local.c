@@ -3,6 +3,31 @@
 #include "base/clock.h"
 #include "daemon/manager/turn.h"
 
+#define WATCH_PERIOD_NS (10 * SECOND_NS)
+
+/* A driver need not notice a start by hand: an OCF agent is monitored only while it runs. */
+static void doubt_stops(struct local *local)
+{
+    for (unsigned i = 0; i < local->resource_count; i++)
+        local->resources[i].stale |= local->resources[i].condition == CONDITION_STOPPED;
+}
+
+/* A freeze invites starts by hand, on any node. */
+static void watch_for_hands(const struct turn *turn)
+{
+    struct local *local = turn->local;
+
+    if (TAKE(local->paused, turn->paused) && !turn->paused)
+        doubt_stops(local);
+    if (turn->record.reason != REASON_DOWN_PAUSED) {
+        local->watch_ns = 0;
+    } else if (local->watch_ns == 0 || is_due(turn, local->watch_ns)) {
+        doubt_stops(local);
+        local->watch_ns = turn->input->now_ns + WATCH_PERIOD_NS;
+        is_due(turn, local->watch_ns);
+    }
+}
+
 static void take_request(const struct turn *turn)
 {
     const struct config_family *family = turn->config->family;
@@ -13,7 +38,12 @@ static void take_request(const struct turn *turn)
     /* What has half arrived or half left may look stopped. */
     bool owes_stop =
         turn->intent == INTENT_HALT && (turn->is_peer || (turn->owned && local->paired));
+    /* The leader will rely on its word that the service is down here. */
+    bool vouches = local->request != 0 && (record_is_surveyed(&turn->record) ||
+                                           (turn->owned && turn->intent == INTENT_HALT));
 
+    if (vouches)
+        doubt_stops(local);
     local->request = turn->record.request;
     local->request_ns = turn->input->now_ns;
     local->inherited = !local->stepped;
@@ -72,6 +102,7 @@ void local_step(struct local_context *context, const struct config_service *conf
         for (unsigned i = 0; i < local->resource_count; i++)
             local->resources[i].stale = true;
     local->stepped = true;
+    watch_for_hands(&turn);
     take_fitness(&turn);
     if (local->operation.id == 0)
         act(&turn);

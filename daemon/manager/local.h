@@ -56,8 +56,10 @@ struct local {
 
     char name[NAME_SIZE];
     uint64_t definition; /* a hash of its resources */
-    bool aside;   /* as of the latest step, what runs of its resources is another instance's */
-    bool stepped; /* ever */
+    bool aside;        /* as of the latest step, what runs of its resources is another instance's */
+    bool paused;       /* likewise */
+    uint64_t watch_ns; /* when to look again for a start by hand, or 0 */
+    bool stepped;      /* ever */
 
     struct {
         uint64_t id; /* 0 if there is none; a service has one at a time */

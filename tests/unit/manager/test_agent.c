@@ -201,6 +201,69 @@ static void an_instance_that_shares_waits_for_a_fence(void **state)
     assert_service(bed, "web@0", "new", ALPHA);
 }
 
+/* Nothing signals the start of an OCF resource. */
+static void what_was_started_by_hand_is_stopped_before_a_move(void **state)
+{
+    (void)state;
+    BED *bed = bed_running(DB);
+
+    assert_int_equal(bed_order(bed, ORDER_FREEZE, "db", NULL), 0);
+    bed_set_unit(bed, ALPHA, 'a', false);
+    bed_settle(bed);
+    bed_unit(bed, ALPHA, 'a')->running = true;
+    assert_int_equal(bed_order(bed, ORDER_RELOCATE, "db", "beta"), 0);
+    bed_settle(bed);
+    assert_true(!bed_unit(bed, ALPHA, 'a')->running && bed_unit(bed, BETA, 'a')->running);
+}
+
+static void what_was_moved_by_hand_is_found_before_a_thaw(void **state)
+{
+    (void)state;
+    BED *bed = bed_running(DB);
+
+    assert_int_equal(bed_order(bed, ORDER_FREEZE, "db", NULL), 0);
+    bed_set_unit(bed, ALPHA, 'a', false);
+    bed_settle(bed);
+    bed_unit(bed, BETA, 'a')->running = true;
+    bed_wait(bed, 11 * SECOND_NS);
+    bed->nodes[BETA].slow = true;
+    assert_int_equal(bed_order(bed, ORDER_THAW, "db", NULL), 0);
+    bed_settle(bed);
+    assert_false(bed_unit(bed, ALPHA, 'a')->running);
+    bed->nodes[BETA].slow = false;
+    bed_settle(bed);
+    assert_true(bed_unit(bed, ALPHA, 'a')->running && !bed_unit(bed, BETA, 'a')->running);
+}
+
+static void a_copy_started_during_a_freeze_is_stopped_after_it(void **state)
+{
+    (void)state;
+    BED *bed = bed_running(DB);
+
+    assert_int_equal(bed_order(bed, ORDER_FREEZE, "db", NULL), 0);
+    bed_settle(bed);
+    bed_unit(bed, BETA, 'a')->running = true;
+    assert_int_equal(bed_order(bed, ORDER_THAW, "db", NULL), 0);
+    bed_settle(bed);
+    assert_false(bed_unit(bed, BETA, 'a')->running);
+}
+
+static void a_survey_is_not_answered_from_memory(void **state)
+{
+    (void)state;
+    BED *bed = bed_running(DB);
+
+    bed->nodes[BETA].deaf = true;
+    assert_int_equal(bed_order(bed, ORDER_IGNORE, "db", NULL), 0);
+    bed_settle(bed);
+    bed_unit(bed, ALPHA, 'a')->running = false;
+    bed_unit(bed, BETA, 'a')->running = true;
+    assert_int_equal(bed_order(bed, ORDER_START, "db", NULL), 0);
+    bed->nodes[BETA].deaf = false;
+    bed_settle(bed);
+    assert_service(bed, "db", "started", BETA);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -216,6 +279,10 @@ int main(void)
         cmocka_unit_test(always_armed_ends_with_a_leave),
         cmocka_unit_test(an_instance_that_shares_is_found_by_what_it_does_not),
         cmocka_unit_test(an_instance_that_shares_waits_for_a_fence),
+        cmocka_unit_test(what_was_started_by_hand_is_stopped_before_a_move),
+        cmocka_unit_test(what_was_moved_by_hand_is_found_before_a_thaw),
+        cmocka_unit_test(a_copy_started_during_a_freeze_is_stopped_after_it),
+        cmocka_unit_test(a_survey_is_not_answered_from_memory),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
