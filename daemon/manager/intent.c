@@ -139,7 +139,7 @@ static enum intent find_intent(const struct turn *turn)
     if (record->state == SERVICE_NEW)
         return INTENT_WATCH;
     if (record_is_surveyed(record))
-        return record->target == TARGET_DISABLED ? INTENT_HALT : INTENT_WATCH;
+        return record->target == TARGET_DISABLED || record->surplus ? INTENT_HALT : INTENT_WATCH;
     if (has_outstayed_grace(turn))
         return INTENT_HALT;
     if (!turn->claimed)

@@ -264,6 +264,21 @@ static void a_survey_is_not_answered_from_memory(void **state)
     assert_service(bed, "db", "started", BETA);
 }
 
+static void duplicates_of_an_instance_go_when_it_is_scaled_away(void **state)
+{
+    (void)state;
+    BED *bed = bed_running("");
+
+    bed_unit(bed, ALPHA, 'b')->running = bed_unit(bed, BETA, 'b')->running = true;
+    assert_int_equal(bed_apply(bed, "[service web]\nunit = b-%i.service\ninstances = 1\n", false),
+                     0);
+    bed_settle(bed);
+    assert_service(bed, "web@0", "error", NO_NODE);
+    assert_int_equal(bed_order(bed, ORDER_SCALE, "web", NULL), 0);
+    bed_settle(bed);
+    assert_service(bed, "web@0", "spare", NO_NODE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -283,6 +298,7 @@ int main(void)
         cmocka_unit_test(what_was_moved_by_hand_is_found_before_a_thaw),
         cmocka_unit_test(a_copy_started_during_a_freeze_is_stopped_after_it),
         cmocka_unit_test(a_survey_is_not_answered_from_memory),
+        cmocka_unit_test(duplicates_of_an_instance_go_when_it_is_scaled_away),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
