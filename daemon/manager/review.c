@@ -158,6 +158,9 @@ bool review_placement(struct pass *pass, struct service *service, enum fitness f
     enum objection objection = objection_to_staying(pass, service, fitness);
     struct choice choice;
 
+    /* Until its owner says that it survived a failed migration, a move would stop it. */
+    if (record->failed_migrations > 0 && !record->running)
+        return false;
     if (service->config->next_with && record->failed_migrations < MAX_FAILED_MIGRATIONS &&
         choose_partners_node(pass, service, &choice) &&
         (!is_held(pass, service->config, record) ||
