@@ -193,7 +193,8 @@ bool fail_to_stop(const struct pass *pass, struct service *service,
     bool fence = service->config->fence_on_stop_failure && !why_paused(pass, &service->record);
 
     service->record.running = true;
-    service->record.destination = NO_NODE;
+    if (!fence)
+        service->record.destination = NO_NODE;
     service->record.unasked = false;
     return enter_because(pass, service, fence ? SERVICE_FENCE : SERVICE_ERROR, REASON_STOP_FAILED,
                          answer->detail);
