@@ -181,6 +181,8 @@ enum occasion {
 void placement_choose(struct pass *pass, const struct service *service, enum occasion occasion,
                       struct choice *choice);
 void placement_note(const struct pass *pass, struct service *service, const struct choice *choice);
+/* Its `node =`, or else that of a service that it must be with. Or NO_NODE. */
+int placement_file_node(const struct config_service *config);
 /* The node that it would go to unless something speaks against it, or NO_NODE. */
 int placement_home(const struct config_service *config, const struct service_record *record);
 /* The group whose priorities count for it, or NULL. */

@@ -4,10 +4,21 @@
 
 #define MAX_READY_PERIODS 4U /* for a node that keeps coming and going */
 
+int placement_file_node(const struct config_service *config)
+{
+    int node = config->node;
+
+    for (const struct config_service *other = config->next_with;
+         node == NO_NODE && other && other != config; other = other->next_with)
+        node = other->node;
+    return node;
+}
+
 int placement_home(const struct config_service *config, const struct service_record *record)
 {
-    return config->node != NO_NODE && config->node != record->file_node ? config->node
-                                                                        : record->node;
+    int node = placement_file_node(config);
+
+    return node != NO_NODE && node != record->file_node ? node : record->node;
 }
 
 const struct config_group *placement_group(const struct config_service *config)
@@ -104,7 +115,7 @@ void placement_choose(struct pass *pass, const struct service *service, enum occ
     int home = starts ? placement_home(config, record) : record->node;
 
     if (occasion == OCCASION_GIVEBACK)
-        home = config->node;
+        home = placement_file_node(config);
 
     enum basis at_home =
         home == record->node && occasion != OCCASION_GIVEBACK ? BASIS_STAY : BASIS_FILE;

@@ -48,7 +48,7 @@ void assign(struct service *service, int node)
     struct service_record *record = &service->record;
 
     record->node = node;
-    record->file_node = service->config->node;
+    record->file_node = placement_file_node(service->config);
     record->added_live = false;
     record->restarts = 0;
     record->failed_migrations = 0;
