@@ -19,13 +19,18 @@ static bool within_cold_start(const struct pass *pass, uint64_t period_ns)
 static bool awaits_home(const struct pass *pass, const struct service *service)
 {
     int home = placement_home(service->config, &service->record);
+    uint64_t grace_ns = pass->input->config->rejoin_grace_ns;
 
     if (service->record.added_live || home == NO_NODE || service->record.destination != NO_NODE ||
         nodeset_has(&pass->modes.drained, (unsigned)home))
         return false;
     /* A node that is still booting misses beats. It is soon heard again, or evicted. */
-    return (is_missing(pass, home) || pass->nodes[home].objection == OBJECTION_SUSPECT) &&
-           within_cold_start(pass, pass->input->config->rejoin_grace_ns);
+    if (!is_missing(pass, home) && pass->nodes[home].objection != OBJECTION_SUSPECT)
+        return false;
+    /* An earlier leader saw the cold start. This one counts from when it saw the node go. */
+    if (pass->input->cold_start_ns == NEVER && service->record.reason == REASON_AWAITS_HOME)
+        return !pass_waited(pass, pass->input->nodes[home].since_ns, grace_ns);
+    return within_cold_start(pass, grace_ns);
 }
 
 static bool awaits_nodes(const struct pass *pass, struct service *service)
