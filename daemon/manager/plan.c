@@ -101,6 +101,25 @@ int pass_finish(struct pass *pass, struct service *service)
     return r;
 }
 
+/* A service later in the order may have made room. Left for the next pass, one would be seen as
+ * stuck for a commit, and the order that waits for it would fail. */
+static int revisit_stuck(struct pass *pass)
+{
+    const struct config *config = pass->input->config;
+    int r = 0;
+
+    if (!pass->census.taken || pass->output->change.count == 0)
+        return 0;
+    for (size_t i = 0; r == 0 && i < config->service_count; i++) {
+        const struct census_entry *entry = census_of(pass, &config->services[i]);
+        struct service service;
+
+        if (entry->stuck && entry->wanted && pass_take(pass, &config->services[i], &service))
+            r = pass_finish(pass, &service);
+    }
+    return r;
+}
+
 int pass_plan_all(struct pass *pass)
 {
     const struct config *config = pass->input->config;
@@ -127,7 +146,7 @@ int pass_plan_all(struct pass *pass)
         }
         r = pass_finish(pass, &service);
     }
-    return r;
+    return r < 0 ? r : revisit_stuck(pass);
 }
 
 int manager_plan(const struct manager_input *input, struct manager_output *output)
