@@ -1,4 +1,4 @@
-/* The JSON of `apply --dry-run`. Any member can answer: the ledger is all that it needs. */
+/* The JSON of `apply --dry-run`. Any member can answer, though only the leader has the reports. */
 
 #include <errno.h>
 
@@ -62,7 +62,8 @@ int core_preview(const struct core *core, const struct member *view, const struc
 
     for (unsigned node = 0; node < core->config->node_count; node++) {
         nodes[node] = lead_describe_node(core, view, node, &core->roster[node]);
-        nodes[node].report = NULL; /* only a leader's are current */
+        if (view->role != ROLE_LEADER)
+            nodes[node].report = NULL; /* only a leader's are current */
     }
 
     struct manager_input input = lead_input(core, nodes);
