@@ -72,6 +72,20 @@ static void strike(void *subject, uint64_t victim)
         fault_strike(trial, &trial->world->machines[victim]);
 }
 
+/* An order that is awkward in the middle of a migration. */
+static void interfere(void *subject, uint64_t index)
+{
+    struct trial *trial = subject;
+    struct world *world = trial->world;
+    const struct daemon *daemon = world->machines[index].daemon;
+    const unsigned kinds = 1U << ORDER_IGNORE | 1U << ORDER_REMOVE | 1U << ORDER_STOP |
+                           1U << ORDER_FREEZE | 1U << ORDER_DRAIN_NODE | 1U << ORDER_DISARM;
+    struct order order;
+
+    if (daemon && order_draw(&world->dice, kinds, daemon->core->config, &order))
+        order_in_passing(trial, &order);
+}
+
 static void moment(void *context, struct machine *machine, enum moment which)
 {
     struct trial *trial = context;
@@ -83,6 +97,10 @@ static void moment(void *context, struct machine *machine, enum moment which)
         return;
     trial->aims_left--;
     world_count(world, TALLY_AIMED_FAULTS);
+    if (which == MOMENT_MIGRATION && dice_percent(dice, 25)) {
+        world_after(world, 0, interfere, trial, machine->index);
+        return;
+    }
     if (dice_percent(dice, 50) && fault_set_trap(trial, machine))
         return;
 
@@ -134,7 +152,7 @@ static void order_and_go_on(void *subject, uint64_t tag)
     (void)tag;
     if (trial->healing)
         return;
-    if (daemon && order_draw(trial, daemon->core->config, &order))
+    if (daemon && order_draw(&world->dice, trial->orders, daemon->core->config, &order))
         order_in_passing(trial, &order);
     world_after(world, dice_scale(&world->dice, 2 * world->config->timeout_ns, 6), order_and_go_on,
                 trial, 0);

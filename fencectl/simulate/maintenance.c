@@ -65,7 +65,7 @@ static void give_order(struct trial *trial)
     struct world *world = trial->world;
     struct order order;
 
-    if (!order_draw(trial, world->machines[0].daemon->core->config, &order))
+    if (!order_draw(&world->dice, trial->orders, world->machines[0].daemon->core->config, &order))
         return;
 
     const struct errand *errand = order_see_through(trial, &order);
@@ -168,6 +168,17 @@ static void abuse(struct machine *machine, uint64_t duration_ns)
     }
 }
 
+/* The node is reset when it reads the order, and until then nothing is proven. */
+static void fence_from_afar(struct world *world, const struct machine *victim)
+{
+    struct machine *asked = &world->machines[(victim->node + 1) % world->config->node_count];
+
+    world->resets_forbidden = false;
+    TELL(asked, "is asked to fence %s", victim->name);
+    errand_begin(asked, &(struct request){.kind = REQUEST_FENCE, .node = victim->node});
+    world_run_for(world, dice_scale(&world->dice, 2 * world->interval_ns, 4));
+}
+
 /* Once a freeze or `disarm` is acknowledged, no fault resets the node or moves its services. That
  * holds even if it is thawed while it is away. */
 void exempt_run(struct trial *trial)
@@ -187,12 +198,16 @@ void exempt_run(struct trial *trial)
     for (unsigned node = 0; node < world->config->node_count; node++)
         if (frozen ? node == frozen->node : dice_percent(dice, 70))
             abuse(&world->machines[node], duration_ns);
+    if (frozen && world->config->node_count > 1 && dice_percent(dice, 25)) {
+        chaos_keep_running(trial);
+        fence_from_afar(world, frozen);
+    }
     if (frozen && dice_percent(dice, 40)) {
         order.kind = ORDER_THAW_NODE;
         order_in_passing(trial, &order);
     }
     world_run_for(world, duration_ns);
-    if (world->tallies.of[TALLY_STARTS] != starts)
+    if (world->resets_forbidden && world->tallies.of[TALLY_STARTS] != starts)
         world_fail(world, "a service was started while its node was exempt");
     world_run_for(world, dice_scale(dice, timeout_ns, 5));
 }

@@ -74,14 +74,14 @@ static bool name_service(struct dice *dice, const struct config *config, struct 
     return true;
 }
 
-bool order_draw(struct trial *trial, const struct config *config, struct order *order)
+bool order_draw(struct dice *dice, unsigned chosen, const struct config *config,
+                struct order *order)
 {
-    struct dice *dice = &trial->world->dice;
     enum order_kind kind;
 
     do
         kind = dice_below(dice, ORDER_KIND_COUNT);
-    while (!(trial->orders >> kind & 1));
+    while (!(chosen >> kind & 1));
 
     bool names_node = kind == ORDER_RELOCATE || kind == ORDER_MIGRATE ||
                       (kind >= ORDER_DRAIN_NODE && kind <= ORDER_THAW_NODE);

@@ -104,8 +104,9 @@ bool audit_services(struct world *world, const struct config *config, struct err
 /* orders.c */
 /* A bit for each kind. */
 unsigned orders_choose_kinds(struct dice *dice);
-/* One of the trial's kinds, about anything. False if there is nothing to give it about. */
-bool order_draw(struct trial *trial, const struct config *config, struct order *order);
+/* Of one of those kinds, about anything. False if there is nothing to give it about. */
+bool order_draw(struct dice *dice, unsigned chosen, const struct config *config,
+                struct order *order);
 /* The machine's daemon must answer. */
 struct errand *order_give(struct machine *machine, const struct order *order);
 /* Waits for the answer, and fails the run if none comes. */

@@ -59,6 +59,8 @@ struct machine *witness_machine(const struct world *world, unsigned node, const 
 void witness_services(struct world *world, const struct version *version);
 /* Whether the newest ledger has it started on that machine's node. */
 bool witness_assigned(const struct machine *machine, const struct pretended_service *service);
+/* Whether it has that node for the other end of its migration. */
+bool witness_expected(const struct machine *machine, const struct pretended_service *service);
 /* The machine is going down with it. */
 void witness_lost_copy(const struct machine *machine, struct pretended_service *service);
 /* Its first resource there is being started. */

@@ -9,38 +9,55 @@ static bool read_record(const struct world *world, const struct record *stored,
 }
 
 /* NULL if that incarnation's machine has gone down since. */
-static struct copy *copy_on(struct world *world, const struct version *version, int node,
-                            uint64_t incarnation, struct pretended_service *service)
+static struct machine *machine_of(struct world *world, const struct version *version, int node,
+                                  uint64_t incarnation)
 {
     if (incarnation == 0 || version->roster[node].incarnation != incarnation)
         return NULL;
-
-    const struct machine *machine =
-        witness_machine(world, (unsigned)node, &version->roster[node].boot);
-
-    return machine ? &service->copies[machine->index] : NULL;
+    return witness_machine(world, (unsigned)node, &version->roster[node].boot);
 }
 
-static void let_go(struct world *world, const struct version *version,
-                   const struct service_record *record, struct pretended_service *service)
+static void let_go(const struct machine *machine, struct pretended_service *service)
 {
-    struct copy *copy = copy_on(world, version, record->node, record->incarnation, service);
-    struct copy *other = copy_on(world, version, record->peer, record->peer_incarnation, service);
-
-    if (other)
-        other->let_go = true;
-    service->unmanaged = true;
-    service->dirty = false;
-    if (!copy)
+    if (!machine)
         return;
-    copy->let_go = true;
-    world_count(world, TALLY_LET_GO);
+    service->copies[machine->index].let_go = true;
+    world_count(machine->world, TALLY_LET_GO);
 }
 
-static void take_back(struct copy *copy)
+static void take_back(const struct machine *machine, struct pretended_service *service)
 {
-    if (copy)
+    struct copy *copy = machine ? &service->copies[machine->index] : NULL;
+
+    if (!copy || !copy->let_go)
+        return;
+
+    const struct config_service *config = service_config(machine, service);
+
+    if (copy_active(copy) && !config)
+        return;
+    copy->needs_no_proof = config && config->needs_no_proof;
+    /* Instances that share their resources are not probed for: they run on many nodes anyway. */
+    if (!copy_owned(copy) || machine->watchdog_running || machine->exempt)
         copy->let_go = copy->lost = false;
+    else if (!(config->family && config->family->shares_resources) && !copy->lost)
+        world_fail(machine->world, "%s is made the owner of %s, which it runs unarmed",
+                   machine->name, service->name);
+}
+
+/* What the next start rests on. */
+static void check_accounted_for(struct world *world, const struct pretended_service *service,
+                                const struct service_record *record)
+{
+    for (unsigned i = 0; i < world->machine_count; i++) {
+        const struct machine *machine = &world->machines[i];
+        int node = (int)machine->node;
+
+        if (copy_owned(&service->copies[i]) && !service->copies[i].let_go && record->peer != node &&
+            (record->node != node || record->incarnation == 0))
+            world_fail(world, "the ledger has lost track of %s, which runs on %s", service->name,
+                       machine->name);
+    }
 }
 
 static void follow_service(struct world *world, const struct version *version, const char *key,
@@ -49,15 +66,18 @@ static void follow_service(struct world *world, const struct version *version, c
     struct pretended_service *service = service_named(world, key + strlen(SERVICE_PREFIX));
 
     if (!after || after->state == SERVICE_IGNORED) {
-        let_go(world, version->parent, before, service);
+        service->unmanaged = true;
+        let_go(machine_of(world, version->parent, before->node, before->incarnation), service);
+        let_go(machine_of(world, version->parent, before->peer, before->peer_incarnation), service);
         return;
     }
     if (after->state == SERVICE_STARTED)
-        take_back(copy_on(world, version, after->node, after->incarnation, service));
+        take_back(machine_of(world, version, after->node, after->incarnation), service);
     if (after->migration == MIGRATION_SEND)
-        take_back(copy_on(world, version, after->peer, after->peer_incarnation, service));
+        take_back(machine_of(world, version, after->peer, after->peer_incarnation), service);
     if (after->state == SERVICE_FREEZE && before->state != SERVICE_FREEZE)
         world_count(world, TALLY_FREEZES);
+    check_accounted_for(world, service, after);
 }
 
 static void lose_sight(struct world *world, const struct machine *machine)
@@ -107,6 +127,13 @@ bool witness_assigned(const struct machine *machine, const struct pretended_serv
 
     return read_newest(machine->world, service, &record) && record.state == SERVICE_STARTED &&
            record.node == (int)machine->node;
+}
+
+bool witness_expected(const struct machine *machine, const struct pretended_service *service)
+{
+    struct service_record record;
+
+    return read_newest(machine->world, service, &record) && record.peer == (int)machine->node;
 }
 
 void witness_lost_copy(const struct machine *machine, struct pretended_service *service)
