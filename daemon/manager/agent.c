@@ -204,8 +204,11 @@ static void read_ledger(struct agent *agent, const struct agent_input *input)
     for (size_t i = 0; i < agent->service_count; i++) {
         struct local *local = agent->context.services[i];
         uint64_t hash = hash_record(service_cursor_seek(&cursor, local->name));
+        const struct config_family *family = input->config->services[i].family;
 
         local->news |= hash != local->record_hash;
+        /* What it has found may have been given to another instance since. */
+        local->news |= family && family->shares_resources && local->verdict.found;
         local->record_hash = hash;
         agent->news |= local->news;
     }

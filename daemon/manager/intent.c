@@ -89,25 +89,31 @@ static enum intent intent_of_bystander(const struct turn *turn)
 }
 
 /* Whether what runs of the resources that the instances share may be another's. One that needs no
- * proof can outlive its claim, so here it takes another with business on this node. */
+ * proof can outlive its claim, and so can one that was ignored here. For those it takes another
+ * with business on this node. */
 static bool yields_to_sibling(const struct turn *turn)
 {
     const struct agent_input *input = turn->input;
     struct config_span span = turn->config->family->span;
     int self = (int)input->self;
+    bool surveyed = record_is_surveyed(&turn->record);
 
-    if (!turn->config->needs_no_proof || record_is_surveyed(&turn->record))
+    if (surveyed ? turn->record.node != self : !turn->config->needs_no_proof)
         return true;
     for (unsigned i = 0; i < span.count; i++) {
         const struct config_service *sibling = &input->config->services[span.first + i];
         struct service_record record;
 
-        if (sibling != turn->config &&
-            (!record_load(table_get(input->ledger, service_key(sibling->name).text), input->config,
-                          sibling, &record) ||
-             record.state == SERVICE_NEW || record.state == SERVICE_IGNORED ||
-             record.origin == self || record.destination == self ||
-             (record.incarnation != 0 && record.node == self)))
+        if (sibling == turn->config)
+            continue;
+        if (!record_load(table_get(input->ledger, service_key(sibling->name).text), input->config,
+                         sibling, &record))
+            return true;
+
+        bool unmanaged = record.state == SERVICE_NEW || record.state == SERVICE_IGNORED;
+
+        if ((unmanaged && (!surveyed || record.node == self)) || record.origin == self ||
+            record.destination == self || (record.incarnation != 0 && record.node == self))
             return true;
     }
     return false;

@@ -279,6 +279,21 @@ static void duplicates_of_an_instance_go_when_it_is_scaled_away(void **state)
     assert_service(bed, "web@0", "spare", NO_NODE);
 }
 
+static void an_instance_that_shares_all_is_found_where_it_was_ignored(void **state)
+{
+    (void)state;
+    BED *bed = bed_running("[service web]\nunit = a.service\ninstances = 2\n");
+
+    assert_int_equal(bed_order(bed, ORDER_IGNORE, "web", NULL), 0);
+    assert_int_equal(bed_order(bed, ORDER_DRAIN_NODE, NULL, "alpha"), 0);
+    bed_settle(bed);
+    assert_int_equal(bed_order(bed, ORDER_START, "web", NULL), 0);
+    bed_settle(bed);
+    assert_service(bed, "web@0", "started", GAMMA);
+    assert_service(bed, "web@1", "started", BETA);
+    assert_false(bed_unit(bed, ALPHA, 'a')->running);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -299,6 +314,7 @@ int main(void)
         cmocka_unit_test(a_copy_started_during_a_freeze_is_stopped_after_it),
         cmocka_unit_test(a_survey_is_not_answered_from_memory),
         cmocka_unit_test(duplicates_of_an_instance_go_when_it_is_scaled_away),
+        cmocka_unit_test(an_instance_that_shares_all_is_found_where_it_was_ignored),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
