@@ -81,7 +81,7 @@ static struct local *find_local(struct local **services, size_t count, const cha
 
 static uint64_t hash_resources(const struct config_service *service)
 {
-    uint64_t hash = 2 * service->resource_count + (service->cleanup != NULL);
+    uint64_t hash = service->resource_count;
 
     for (size_t i = 0; i < service->resource_count; i++) {
         const struct config_resource *resource = &service->resources[i];
@@ -91,14 +91,17 @@ static uint64_t hash_resources(const struct config_service *service)
     return hash;
 }
 
-/* What is known of the service if its resources are the same; otherwise a blank. */
+/* What is known of the service if its resources are the same, and it has not lost a cleanup command
+ * that may be running. Otherwise a blank. */
 static struct local *carry_over(const struct agent *agent, const struct config_service *service)
 {
     struct local *local = find_local(agent->context.services, agent->service_count, service->name);
     uint64_t definition = hash_resources(service);
 
     if (local && local->definition == definition &&
-        local->resource_count == service->resource_count)
+        local->resource_count == service->resource_count &&
+        (service->cleanup ||
+         local->resources[local->resource_count].condition == CONDITION_STOPPED))
         return local;
     local = calloc(1, sizeof(*local) + (service->resource_count + 1) * sizeof(local->resources[0]));
     if (!local)

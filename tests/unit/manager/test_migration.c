@@ -181,6 +181,17 @@ static void a_frozen_destination_that_is_silent_is_given_up(void **state)
     assert_null(strstr(bed->trace, "alpha stops"));
 }
 
+static void a_new_cleanup_command_does_not_cut_it_short(void **state)
+{
+    (void)state;
+    BED *bed = sending();
+
+    assert_int_equal(bed_apply(bed, VM "cleanup = c\n", false), 0);
+    bed_settle(bed);
+    assert_contains(bed->trace, "  alpha sends v\n");
+    assert_service(bed, "vm", "started", BETA);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -195,6 +206,7 @@ int main(void)
         cmocka_unit_test(a_send_that_will_not_end_is_named),
         cmocka_unit_test(a_stop_does_not_wait_for_the_destination_to_arm),
         cmocka_unit_test(a_frozen_destination_that_is_silent_is_given_up),
+        cmocka_unit_test(a_new_cleanup_command_does_not_cut_it_short),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
