@@ -5,9 +5,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
 #include "daemon/resource/helper/helper.h"
+#include "daemon/resource/helper/mark.h"
 
 #define HOLDERS_PATIENCE_NS (5 * SECOND_NS)
 #define CHECK_LEVEL "OCF_CHECK_LEVEL="
@@ -161,6 +163,15 @@ static void add_ocf_environment(const struct assignment *assignment, struct erra
     words_add(environment, "OCF_RESKEY_CRM_meta_migrate_target=%s", assignment->destination);
 }
 
+/* By the agent or the target too, since `apply` may put another resource in this place. */
+static void add_mark(const struct assignment *assignment, struct words *environment)
+{
+    const char *name = assignment->words.at[assignment->resource == RESOURCE_MOUNT ? 1 : 0];
+
+    words_add(environment, MARK_VARIABLE "=" MARK_FOLDER "/%s-%u-%016" PRIx64, assignment->service,
+              assignment->index, XXH3_64bits(name, strlen(name)));
+}
+
 int launch_helper(const struct assignment *assignment, const char *helper, struct errand errand,
                   struct transient *transient)
 {
@@ -189,6 +200,8 @@ int launch_helper(const struct assignment *assignment, const char *helper, struc
     else
         words_add(&transient->argv, "%s", assignment->words.at[0]);
 
+    if (assignment->resource == RESOURCE_OCF || assignment->resource == RESOURCE_MOUNT)
+        add_mark(assignment, &transient->environment);
     if (assignment->resource == RESOURCE_OCF)
         add_ocf_environment(assignment, errand, &transient->environment);
     if (assignment->resource == RESOURCE_MOUNT)

@@ -36,23 +36,17 @@ static void answer_running(struct procedure *procedure)
     procedure_answer(procedure, OUTCOME_RUNNING, "");
 }
 
-static bool is_excuse(const struct ruling *ruling)
+/* A helper gives an excuse only for what cannot be running. */
+static bool means_stopped(const struct ruling *ruling)
 {
-    return ruling->kind == RULING_ABSENT || ruling->kind == RULING_REFUSED;
-}
-
-/* An agent that is missing, or rejects its parameters, cannot have started anything. But if it has
- * started, it is now unable to tell. */
-static bool means_stopped(const struct procedure *procedure, const struct ruling *ruling)
-{
-    return ruling->kind == RULING_STOPPED ||
-           (is_excuse(ruling) && !(is_kind(procedure, RESOURCE_OCF) && procedure->was_started));
+    return ruling->kind == RULING_STOPPED || ruling->kind == RULING_ABSENT ||
+           ruling->kind == RULING_REFUSED;
 }
 
 static void note_start(struct procedure *procedure, const struct task_result *start)
 {
     procedure->was_started = monitor_saw_running(procedure->subject) ||
-                             (start->phase == PHASE_UP && !is_excuse(&start->ruling));
+                             (start->phase == PHASE_UP && !means_stopped(&start->ruling));
     procedure->start_has_processes = start->populated;
 }
 
@@ -109,7 +103,7 @@ static void probe_looked(struct procedure *procedure, const struct ruling *rulin
     else if (ruling->kind == RULING_NONE ||
              (ruling->kind == RULING_BUSY && !procedure->was_started))
         procedure_answer(procedure, OUTCOME_UNKNOWN, ruling->detail);
-    else if (!means_stopped(procedure, ruling) || procedure->start_has_processes)
+    else if (!means_stopped(ruling) || procedure->start_has_processes)
         fail(procedure, ruling->detail);
     else
         procedure_stop(procedure, ROLE_START, START_PATIENCE_NS, answer_kept);
@@ -166,7 +160,7 @@ static void start_afresh(struct procedure *procedure)
 
 static void start_looked(struct procedure *procedure, const struct ruling *ruling)
 {
-    if (means_stopped(procedure, ruling))
+    if (means_stopped(ruling))
         start_afresh(procedure);
     else
         start_ran(procedure, ruling);
@@ -205,7 +199,7 @@ static void start_awaited_stop(struct procedure *procedure, const struct task_re
 
 static void stop_looked(struct procedure *procedure, const struct ruling *ruling)
 {
-    if (means_stopped(procedure, ruling))
+    if (means_stopped(ruling))
         procedure_answer(procedure, OUTCOME_STOPPED, "");
     else
         fail(procedure, ruling_make(RULING_FAILED, "after its stop, %s", ruling->detail).detail);
@@ -215,7 +209,7 @@ static void stop_cleared_start(struct procedure *procedure, const struct task_re
 {
     if (cleared->outcome != OUTCOME_STOPPED)
         fail(procedure, cleared->detail);
-    else if (!means_stopped(procedure, &procedure->kept))
+    else if (!means_stopped(&procedure->kept))
         fail(procedure, procedure->kept.detail);
     else if (is_kind(procedure, RESOURCE_OCF) && procedure->kept.kind == RULING_STOPPED)
         look_at_it(procedure, stop_looked);
@@ -225,16 +219,16 @@ static void stop_cleared_start(struct procedure *procedure, const struct task_re
 
 static void stop_ran(struct procedure *procedure, const struct ruling *ruling)
 {
-    /* After a failed migration it runs on here. After an excuse, the start's unit stays as the
-     * evidence against the next one. A file system that is still mounted keeps its daemon. */
-    bool keeps_start = !is_kind(procedure, RESOURCE_OCF) || is_excuse(ruling) ||
-                       procedure->assignment.kind == OPERATION_MIGRATE_TO;
+    /* After a failed migration it runs on here. A file system that is still mounted keeps its
+     * daemon. */
+    bool keeps_start =
+        !is_kind(procedure, RESOURCE_OCF) || procedure->assignment.kind == OPERATION_MIGRATE_TO;
     uint64_t patience_ns = procedure_time_left_ns(procedure);
 
     if (procedure->assignment.kind == OPERATION_MIGRATE_TO)
         patience_ns = MIN(patience_ns, procedure->assignment.stop_timeout_ns);
     procedure->kept = *ruling;
-    if (keeps_start && !means_stopped(procedure, ruling))
+    if (keeps_start && !means_stopped(ruling))
         fail(procedure, ruling->detail);
     else
         procedure_stop(procedure, ROLE_START, patience_ns, stop_cleared_start);

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "daemon/resource/helper/helper.h"
 #include "daemon/resource/helper/holders.h"
+#include "daemon/resource/helper/mark.h"
 #include "daemon/resource/helper/volume.h"
 
 #define PAUSE_US 50000
@@ -61,12 +62,20 @@ static struct ruling judge_elsewhere(const struct volume *volume, struct libmnt_
     return ruling_make(RULING_FAILED, "its device is mounted on %s", mnt_fs_get_target(elsewhere));
 }
 
+static struct ruling judge_foreign(const struct volume *volume)
+{
+    return ruling_make(RULING_FAILED, "%s is already mounted on %s",
+                       mnt_fs_get_source(volume->foreign) ?: "something", volume->target);
+}
+
 static struct ruling judge(const struct volume *volume)
 {
     if (volume->mount && volume_has_given_up(volume))
         return ruling_make(RULING_FAILED, "%s has become read-only", volume->target);
     if (volume->mount)
         return (struct ruling){.kind = RULING_RUNNING};
+    if (volume_is_in_doubt(volume))
+        return judge_foreign(volume);
     if (volume->source_is_missing)
         return ruling_make(RULING_ABSENT, "there is no device %s", volume->source);
 
@@ -113,8 +122,7 @@ static struct ruling start(struct volume *volume)
     if (before.kind != RULING_STOPPED)
         return before;
     if (volume->foreign)
-        return ruling_make(RULING_FAILED, "%s is already mounted on %s",
-                           mnt_fs_get_source(volume->foreign) ?: "something", volume->target);
+        return judge_foreign(volume);
     helper_progress("mounting %s", volume->target);
 
     int r = make_folder(volume->folder);
@@ -195,6 +203,8 @@ static struct ruling free_device(const struct volume *volume, struct eviction *e
 {
     struct libmnt_fs *elsewhere = volume_mounted_elsewhere(volume, 0);
 
+    if (volume_is_in_doubt(volume))
+        return judge_foreign(volume);
     if (elsewhere)
         return judge_elsewhere(volume, elsewhere);
     if (!volume_device_is_claimed(volume))
@@ -228,25 +238,39 @@ static struct ruling stop(struct volume *volume)
     }
 }
 
+static struct ruling act(const char *action, struct volume *volume)
+{
+    if (strcmp(action, "start") == 0)
+        return start(volume);
+    if (strcmp(action, "stop") == 0)
+        return stop(volume);
+    if (strcmp(action, "monitor") == 0)
+        return judge(volume);
+    return ruling_make(RULING_NONE, "a mount has no action '%s'", action);
+}
+
 struct ruling mount_act(const char *action, char *const *words)
 {
     if (!words[0] || !words[1] || !words[2] || words[1][0] != '/')
         return ruling_make(RULING_NONE, "a mount is SOURCE /TARGET TYPE [OPTIONS]");
 
     CLEANUP(volume_clear)
-    struct volume volume = {
-        .source = words[0], .target = words[1], .type = words[2], .options = words[3] ?: ""};
+    struct volume volume = {.source = words[0],
+                            .target = words[1],
+                            .type = words[2],
+                            .options = words[3] ?: "",
+                            .was_mounted = mark_is_set()};
 
     helper_progress("looking at %s", volume.target);
 
     int r = volume_look(&volume);
     if (r < 0)
         return blind(&volume, r);
-    if (strcmp(action, "start") == 0)
-        return start(&volume);
-    if (strcmp(action, "stop") == 0)
-        return stop(&volume);
-    if (strcmp(action, "monitor") == 0)
-        return judge(&volume);
-    return ruling_make(RULING_NONE, "a mount has no action '%s'", action);
+
+    struct ruling ruling = act(action, &volume);
+    if (volume.mount)
+        mark_set();
+    else if (ruling.kind != RULING_NONE)
+        mark_clear();
+    return ruling;
 }

@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 
 #include "daemon/resource/helper/helper.h"
+#include "daemon/resource/helper/mark.h"
 #include "daemon/resource/words.h"
 
 #define NOT_RUN (-1)
@@ -197,10 +198,27 @@ static enum ruling_kind judge(const char *action, int status)
     }
 }
 
+/* An agent that is missing, or rejects its parameters, cannot have started anything. But if the
+ * resource may be running, the agent is only unable to tell. */
+static enum ruling_kind weigh(enum ruling_kind kind, bool was_marked)
+{
+    bool is_excuse = kind == RULING_ABSENT || kind == RULING_REFUSED;
+
+    if (is_excuse && was_marked)
+        return RULING_FAILED;
+    if (is_excuse || kind == RULING_STOPPED)
+        mark_clear();
+    else if (kind != RULING_NONE)
+        mark_set();
+    return kind;
+}
+
 struct ruling ocf_act(const char *root, const char *action, const char *agent)
 {
     const char *colon = strchr(agent, ':');
     bool leaves = strcmp(action, "migrate_to") == 0;
+    bool arrives = strcmp(action, "migrate_from") == 0;
+    bool was_marked = mark_is_set();
     char path[PATH_MAX];
 
     if (!colon || strchr(agent, '/') || agent[0] == '.')
@@ -209,10 +227,14 @@ struct ruling ocf_act(const char *root, const char *action, const char *agent)
              colon + 1);
     signal(SIGPIPE, SIG_IGN); /* journald may go away */
 
+    int r = arrives || strcmp(action, "start") == 0 ? mark_set() : 0;
+    if (r < 0)
+        return ruling_make(RULING_FAILED, "cannot write in " MARK_FOLDER ": %s", strerror(-r));
+
     struct run run = run_action(path, action);
-    if (run.status == OCF_ERR_UNIMPLEMENTED && (leaves || strcmp(action, "migrate_from") == 0)) {
+    if (run.status == OCF_ERR_UNIMPLEMENTED && (leaves || arrives)) {
         action = leaves ? "stop" : "start";
         run = run_action(path, action);
     }
-    return ruling_make(judge(action, run.status), "%s", run.account);
+    return ruling_make(weigh(judge(action, run.status), was_marked), "%s", run.account);
 }

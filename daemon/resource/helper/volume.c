@@ -41,6 +41,7 @@ static dev_t block_number(const char *path)
 
 static void adopt_device(struct volume *volume, const char *path)
 {
+    free(volume->device);
     volume->device_number = block_number(path);
     volume->device = volume->device_number != 0 ? strdup(path) : NULL;
 }
@@ -64,14 +65,22 @@ static void find_device(struct volume *volume, bool target_is_mounted)
     }
 }
 
+static bool is_on_any_device(struct libmnt_fs *mount)
+{
+    return strncmp(mnt_fs_get_srcpath(mount) ?: "", "/dev/", strlen("/dev/")) == 0;
+}
+
+bool volume_is_in_doubt(const struct volume *volume)
+{
+    return volume->foreign && volume->device && is_on_any_device(volume->foreign);
+}
+
 /* btrfs has device numbers of its own. */
 static bool is_on_device(const struct volume *volume, struct libmnt_fs *mount)
 {
-    const char *source = mnt_fs_get_srcpath(mount);
-
     return volume->device && (mnt_fs_get_devno(mount) == volume->device_number ||
-                              (source && strncmp(source, "/dev/", 5) == 0 &&
-                               block_number(source) == volume->device_number));
+                              (is_on_any_device(mount) &&
+                               block_number(mnt_fs_get_srcpath(mount)) == volume->device_number));
 }
 
 /* In doubt a mount on the target is the resource's: the other mistake could mount it twice. */
@@ -82,6 +91,9 @@ static bool may_be_ours(const struct volume *volume, struct libmnt_fs *mount)
 
     if (strcmp(type, "autofs") == 0)
         return false;
+    /* A tag or link may have come to lead elsewhere: to a snapshot, or another path to the disk. */
+    if (volume->was_mounted && is_on_any_device(mount))
+        return true;
     if (volume->device) /* btrfs names any one of its devices */
         return is_on_device(volume, mount) ||
                (strcmp(type, "btrfs") == 0 && (any_type || strcmp(volume->type, type) == 0));
@@ -129,7 +141,9 @@ int volume_look(struct volume *volume)
     while (!volume->mount && mnt_table_next_fs(volume->table, mounts, &mount) == 0)
         if (mnt_fs_streq_target(mount, volume->folder))
             *(may_be_ours(volume, mount) ? &volume->mount : &volume->foreign) = mount;
-    if (volume->mount && !volume->device && mnt_tag_is_valid(volume->source))
+    /* What has to be free after the unmount is the device that is really mounted. */
+    if (volume->mount && (volume->device || mnt_tag_is_valid(volume->source)) &&
+        !is_on_device(volume, volume->mount))
         adopt_device(volume, mnt_fs_get_srcpath(volume->mount));
     return 0;
 }

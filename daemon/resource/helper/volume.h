@@ -7,6 +7,7 @@
 
 struct volume {
     const char *source, *target, *type, *options; /* as configured; options is never NULL */
+    bool was_mounted; /* it has been seen mounted, and not seen unmounted since */
 
     char *device; /* the source's block device, or NULL */
     dev_t device_number;
@@ -22,6 +23,8 @@ struct volume {
 int volume_look(struct volume *volume);
 void volume_clear(struct volume *volume);
 
+/* Whether the foreign mount may be the same file system, reached by another device. */
+bool volume_is_in_doubt(const struct volume *volume);
 bool volume_has_option(const struct volume *volume, const char *name);
 /* What has to be unmounted first: the resource's mount, or the last one on top of it. */
 struct libmnt_fs *volume_topmost(const struct volume *volume);

@@ -65,8 +65,18 @@ mkdir -p /dev/disk/by-label /dev/disk/by-uuid
 mv /dev/data-link /dev/disk/by-label/data
 expect start,probe 'running: |fit|running: '
 mounted "$target"
+
+# The label comes to lead to a copy. What is mounted is still the resource.
+mkfs.ext4 -q -L data /dev/copy
+ln -sf "$(readlink -f /dev/copy)" /dev/disk/by-label/data
+expect probe 'fit|running: '
 expect stop 'stopped: '
 refute mounted "$target"
+
+# If it never saw that mounted, it cannot tell, and says neither yes nor no.
+mount $device "$target"
+expect probe,stop 'fit|failed: * is already mounted on *|failed: * is already mounted on *'
+umount "$target"
 
 # The users of a bind mount's source are not its holders.
 mkdir "$work/source"

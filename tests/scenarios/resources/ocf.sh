@@ -43,19 +43,37 @@ for case in '0 fit|running' '1 fit|failed' '2 fit|stopped' '4 fit|failed' '5 not
     '6 fit|stopped' '8 fit|running' '9 fit|failed' '190 fit|running' '255 fit|failed'; do
     echo "${case% *}" >"$work/monitor.status"
     expect probe "${case#* }: *"
+    rm "$work/monitor.status"
+    expect probe 'fit|stopped: *'
 done
-rm "$work/monitor.status"
 echo 6 | tee "$work/start.status" >"$work/stop.status"
 expect start,stop "failed: the agent's start returned 6 (not configured): as told|stopped: "
 rm "$work"/*.status
 
-# An agent that has gone missing cannot vouch for what it started.
+# A missing agent cannot vouch for what was started, was found running, or was cut short starting.
+has_no_excuse() {
+    mv $agent "$work/"
+    expect stop 'failed: cannot run*'
+    expect probe,stop 'fit|failed: cannot run*|failed: cannot run*'
+    mv "$work/Puppet" $agent
+    expect stop 'stopped: '
+}
 start
-mv $agent "$work/"
-expect probe,stop,stop 'not-installed|failed: cannot run*|failed: cannot run*|failed: cannot run*'
-mv "$work/Puppet" $agent
+has_no_excuse
+echo 0 >"$work/monitor.status"
+expect probe 'fit|running: '
+rm "$work/monitor.status"
+has_no_excuse
+touch "$work/start.hang"
+begin start
+eventually test -e "$work/start.hanging"
+systemctl kill fenced-t-0-start
+finish 'failed: *'
+rm "$work"/*.hang*
+has_no_excuse
 
 # A stop that fails, hangs or lies is never believed. What is left is killed all the same.
+start
 echo 1 >"$work/stop.status"
 expect stop "failed: the agent's stop returned 1 (error): as told"
 refute kill -0 "$daemon" 2>/dev/null
