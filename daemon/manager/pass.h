@@ -5,6 +5,8 @@
 #include "daemon/manager/manager.h"
 #include "daemon/manager/report.h"
 
+#define MAX_FAILED_MIGRATIONS 3
+
 struct pass_node {
     bool reported;
     struct agent_report agent;

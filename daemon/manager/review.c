@@ -9,7 +9,6 @@
 
 #define MAX_UNASKED_MOVES 5 /* under way, and begun in one interval */
 #define UNASKED_INTERVAL_NS SECOND_NS
-#define MAX_FAILED_MIGRATIONS 3
 
 static const char *name_of(const struct pass *pass, int node)
 {

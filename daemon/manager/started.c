@@ -32,7 +32,8 @@ static bool follow_leaving_owner(struct pass *pass, struct service *service)
         return enter_because(pass, service, SERVICE_FREEZE, REASON_LEAVING, NULL);
     if (policy == ON_SHUTDOWN_MIGRATE && record->return_node == NO_NODE)
         record->return_node = record->node;
-    if (policy == ON_SHUTDOWN_MIGRATE && !held && record->failed_migrations == 0) {
+    if (policy == ON_SHUTDOWN_MIGRATE && !held &&
+        record->failed_migrations < MAX_FAILED_MIGRATIONS) {
         struct choice choice;
 
         choose_way_out(pass, service, &choice);
