@@ -43,6 +43,9 @@ static struct census_entry summarise(const struct pass *pass, const struct confi
     /* After a failed migration, the end that is being cleaned. */
     if (entry.destination == NO_NODE && record->peer != NO_NODE)
         entry.origin = (int16_t)record->peer;
+    /* While it waits for its node, no sibling or rival may take its place there. */
+    if (record->state == SERVICE_FREEZE && entry.owner == NO_NODE && wanted)
+        entry.origin = (int16_t)record->node;
     /* One that is about to start at home counts already, or others would crowd in before it. */
     if (entry.owner == NO_NODE && entry.destination == NO_NODE && wanted &&
         record->state != SERVICE_ERROR && home != NO_NODE &&
