@@ -58,6 +58,8 @@ enum reply_kind outcome_for_watchdogs(const struct core *core, const struct memb
 /* status.c */
 json_t *status_of_node(const struct core *core, const struct member *view, unsigned node,
                        uint64_t now_ns);
+void core_service_status(const struct core *core, const struct member *view,
+                         const struct config_service *service, struct service_status *status);
 json_t *status_of_service(const struct core *core, const struct config_service *service,
                           const struct service_status *status);
 json_t *status_of_family(const struct core *core, const struct config_family *family);

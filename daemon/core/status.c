@@ -1,5 +1,6 @@
 /* The JSON of `fencectl status`. Its keys are a promise: add, and never rename or remove. */
 #include <arpa/inet.h>
+#include <stdio.h>
 
 #include "daemon/core/core_parts.h"
 
@@ -125,7 +126,25 @@ json_t *status_of_family(const struct core *core, const struct config_family *fa
                      "max_instances", (int)family->max_instances, "degraded", status.degraded);
 }
 
-static json_t *services_status(const struct core *core)
+void core_service_status(const struct core *core, const struct member *view,
+                         const struct config_service *service, struct service_status *status)
+{
+    manager_service_status(core->config, &core->replica.applied.table, service, status);
+    if (status->node == NO_NODE || !status->running || status->reason[0])
+        return;
+
+    const struct roster_entry *owner = &core->roster[status->node];
+    const char *name = core_node_name(core, (unsigned)status->node);
+
+    /* Such a node is never evicted, so the ledger goes on saying that all is well. */
+    if (owner->exemption != EXEMPTION_NONE && nodeset_has(&view->suspect, (unsigned)status->node))
+        snprintf(status->reason, sizeof(status->reason),
+                 "%s is silent, and was told not to reset itself: if it is off, run `fencectl "
+                 "fence %s --already-off`",
+                 name, name);
+}
+
+static json_t *services_status(const struct core *core, const struct member *view)
 {
     json_t *services = json_object();
 
@@ -133,7 +152,7 @@ static json_t *services_status(const struct core *core)
         const struct config_service *service = &core->config->services[i];
         struct service_status status;
 
-        manager_service_status(core->config, &core->replica.applied.table, service, &status);
+        core_service_status(core, view, service, &status);
         if (!status.spare)
             json_object_set_new(services, service->name, status_of_service(core, service, &status));
     }
@@ -175,6 +194,6 @@ json_t *core_status(const struct core *core, const struct member *view, uint64_t
                      "quorum", member_leased(view, now_ns), "summary", status_text(summary.message),
                      "phase", phase_name(view->life.phase), "timeout_s",
                      status_seconds(config->timeout_ns), "lease", lease_status(view, now_ns),
-                     "nodes", nodes, "stores", stores, "services", services_status(core),
+                     "nodes", nodes, "stores", stores, "services", services_status(core, view),
                      "families", families, "disarmed", modes.disarmed);
 }

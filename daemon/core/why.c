@@ -78,8 +78,8 @@ static json_t *explain_service(const struct core *core, const struct config_serv
     return why;
 }
 
-static json_t *explain_family(const struct core *core, const struct config_family *family,
-                              json_t *lines)
+static json_t *explain_family(const struct core *core, const struct member *view,
+                              const struct config_family *family, json_t *lines)
 {
     json_t *why = status_of_family(core, family);
     json_t *services = json_object();
@@ -88,7 +88,7 @@ static json_t *explain_family(const struct core *core, const struct config_famil
         const struct config_service *service = &core->config->services[family->span.first + i];
         struct service_status status;
 
-        manager_service_status(core->config, &core->replica.applied.table, service, &status);
+        core_service_status(core, view, service, &status);
         if (!status.spare)
             json_object_set_new(services, service->name,
                                 explain_service(core, service, &status, lines));
@@ -141,10 +141,10 @@ json_t *core_why(const struct core *core, const struct member *view, const char 
     if (service) {
         struct service_status status;
 
-        manager_service_status(core->config, &core->replica.applied.table, service, &status);
+        core_service_status(core, view, service, &status);
         why = explain_service(core, service, &status, lines);
     } else if (family) {
-        why = explain_family(core, family, lines);
+        why = explain_family(core, view, family, lines);
     } else if (node >= 0) {
         why = explain_node(core, view, (unsigned)node, lines);
     }
