@@ -311,7 +311,8 @@ bool record_is_settled(const struct service_record *record)
     if (aim == TARGET_IGNORED || record->state == SERVICE_IGNORED)
         return aim == TARGET_IGNORED && record->state == SERVICE_IGNORED;
     if (record->state == SERVICE_ERROR)
-        return (aim != TARGET_DISABLED && !record->cleared && !record->surplus) ||
+        return (aim != TARGET_DISABLED && !record->cleared && !record->surplus &&
+                (aim == TARGET_STARTED || record->incarnation == 0)) ||
                (record->incarnation != 0 && record->reason == REASON_STOP_FAILED);
     if (aim != TARGET_STARTED)
         return record->state == SERVICE_STOPPED ||
