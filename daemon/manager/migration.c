@@ -31,6 +31,8 @@ static bool finish(const struct pass *pass, struct service *service)
     int peer = record->peer;
 
     detail_copy(detail, record->reason == REASON_MIGRATION_FAILED ? record->detail : "");
+    if (record->reason == REASON_AWAITS_PROOF)
+        detail_copy(detail, "that node was lost");
     drop_peer(record);
     record->destination = NO_NODE;
     record->permitted = false;

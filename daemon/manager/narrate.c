@@ -42,6 +42,19 @@ static struct notice notice_of_step(enum service_state from, enum service_state 
     return notices[to < SERVICE_STATE_COUNT ? to : SERVICE_NEW];
 }
 
+static void word_place(const struct narration *story, const char *node, bool last,
+                       struct error *place)
+{
+    const struct service_record *after = &story->after;
+    bool moves = last && (after->state == SERVICE_RELOCATE || after->state == SERVICE_MIGRATE) &&
+                 after->destination != NO_NODE && after->destination != after->node;
+
+    if (node && moves)
+        error_write(place, " from %s to %s", node, node_name(story->config, after->destination));
+    else
+        error_write(place, "%s%s", node ? " on " : "", node ?: "");
+}
+
 static void narrate_steps(const struct narration *story)
 {
     enum service_state from = story->before.state;
@@ -55,14 +68,15 @@ static void narrate_steps(const struct narration *story)
                       (to == SERVICE_STOPPED && last);
         bool added = i == 0 && story->before.request == 0;
         struct notice notice = notice_of_step(from, to);
+        struct error place;
 
         notice.service = story->service;
         notice.node = node_name(story->config, last ? story->after.node : story->before.node);
-        placed = placed && notice.node;
-        notice_emit(story->sink, notice, "%s: %s%s%s%s%s%s%s%s", story->service,
+        word_place(story, placed ? notice.node : NULL, last, &place);
+        notice_emit(story->sink, notice, "%s: %s%s%s%s%s%s%s", story->service,
                     added ? "" : service_state_name(from), added ? "" : " -> ",
-                    service_state_name(to), placed ? " on " : "", placed ? notice.node : "",
-                    explained ? " (" : "", explained ? story->reason : "", explained ? ")" : "");
+                    service_state_name(to), place.message, explained ? " (" : "",
+                    explained ? story->reason : "", explained ? ")" : "");
         from = to;
     }
 }

@@ -30,6 +30,27 @@ static enum progress tell(const struct inquiry *inquiry, const struct config_ser
                service_state_name(record->state), reason[0] ? ": " : "", reason);
 }
 
+static enum progress tell_pending(const struct inquiry *inquiry,
+                                  const struct config_service *service,
+                                  const struct service_record *record, struct error *text)
+{
+    const struct config_node *nodes = inquiry->config->nodes;
+    bool plain = record->reason == REASON_NONE && record->node != NO_NODE;
+    struct error what = {"is on its way"};
+
+    if (plain && record->state == SERVICE_STARTED && !record->running)
+        return say(text, PROGRESS_PENDING, "%s is starting on %s", service->name,
+                   nodes[record->node].name);
+    if (plain && record->state == SERVICE_REQUEST_STOP)
+        return say(text, PROGRESS_PENDING, "%s is stopping on %s", service->name,
+                   nodes[record->node].name);
+    if (record_aim(record) != TARGET_STARTED)
+        error_write(&what, "is not yet %s", target_name(record_aim(record)));
+    else if (record->destination != NO_NODE)
+        error_write(&what, "is on its way to %s", nodes[record->destination].name);
+    return tell(inquiry, service, record, PROGRESS_PENDING, what.message, text);
+}
+
 static bool contradicts(enum order_kind kind, enum target target)
 {
     if (kind == ORDER_START || kind == ORDER_IGNORE)
@@ -55,7 +76,7 @@ static enum progress judge_service(const struct inquiry *inquiry,
         return say(text, PROGRESS_FAILED, "the target of %s has since been set to %s",
                    service->name, target_name(record.target));
     if (!record_is_settled(&record))
-        return tell(inquiry, service, &record, PROGRESS_PENDING, "is on its way", text);
+        return tell_pending(inquiry, service, &record, text);
     if (aim == TARGET_STARTED && !up)
         return tell(inquiry, service, &record, PROGRESS_FAILED, "is not running", text);
     if (aim != TARGET_STARTED && aim != TARGET_IGNORED && (record.incarnation || record.running))
@@ -96,8 +117,7 @@ static enum progress judge_one(const struct inquiry *inquiry, const struct confi
         struct error said;
 
         if (load(inquiry, other, &record) && !record_is_settled(&record))
-            merge(&all, text,
-                  tell(inquiry, other, &record, PROGRESS_PENDING, "is on its way", &said), &said);
+            merge(&all, text, tell_pending(inquiry, other, &record, &said), &said);
     }
     return all;
 }
@@ -136,7 +156,7 @@ static enum progress judge_departure(const struct inquiry *inquiry,
     if (there && (record.reason == REASON_STAYS || (settled && !up)))
         return tell(inquiry, service, &record, PROGRESS_FAILED, "is still there", text);
     if (there || (record.return_node == inquiry->node && !settled))
-        return tell(inquiry, service, &record, PROGRESS_PENDING, "is on its way", text);
+        return tell_pending(inquiry, service, &record, text);
     if (record.return_node == inquiry->node && !up && record_aim(&record) == TARGET_STARTED)
         return tell(inquiry, service, &record, PROGRESS_FAILED, "has left, but is down", text);
     return PROGRESS_DONE;

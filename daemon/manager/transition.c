@@ -158,7 +158,9 @@ static bool follow_departed_owner(const struct pass *pass, struct service *servi
     bool was_staying = record->state == SERVICE_STARTED && agent->leaving;
 
     release(record);
-    if (record->state == SERVICE_FREEZE || (was_staying && policy == ON_SHUTDOWN_FREEZE))
+    if (record->state == SERVICE_FREEZE)
+        return true;
+    if (was_staying && policy == ON_SHUTDOWN_FREEZE)
         return enter(pass, service, SERVICE_FREEZE);
     if (was_staying && policy == ON_SHUTDOWN_MIGRATE && record->return_node == NO_NODE)
         record->return_node = record->node;

@@ -95,8 +95,8 @@ static void a_report_from_before_a_restart_frees_nothing(void **state)
 
     alpha->deaf = true;
     bed_set_unit(bed, ALPHA, 'a', false);
-    assert_trace(
-        bed, "db: started -> relocate on alpha (failed on alpha: a.service stopped by itself)\n");
+    assert_trace(bed, "db: started -> relocate from alpha to beta (failed on alpha: a.service "
+                      "stopped by itself)\n");
     bed_restart_daemon(bed, ALPHA);
     assert_trace(bed, "");
     alpha->deaf = false;

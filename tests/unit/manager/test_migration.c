@@ -16,7 +16,7 @@ static struct bed *sending(void)
 
     bed->nodes[ALPHA].slow = true;
     assert_int_equal(bed_order(bed, ORDER_MIGRATE, "vm", "beta"), 0);
-    assert_trace(bed, "vm: started -> migrate on alpha (on an operator's order)\n"
+    assert_trace(bed, "vm: started -> migrate from alpha to beta (on an operator's order)\n"
                       "  alpha stops w\n");
     bed->nodes[ALPHA].slow = false;
     return bed;
@@ -45,7 +45,7 @@ static void nothing_is_sent_to_an_unarmed_node(void **state)
 
     bed->nodes[BETA].unarmed = true;
     assert_int_equal(bed_order(bed, ORDER_MIGRATE, "vm", "beta"), 0);
-    assert_trace(bed, "vm: started -> migrate on alpha (on an operator's order)\n");
+    assert_trace(bed, "vm: started -> migrate from alpha to beta (on an operator's order)\n");
 }
 
 static void a_send_that_fails_late_leaves_one_copy(void **state)
