@@ -96,8 +96,6 @@ static int order_start(const struct pass *pass, struct service *service, struct 
     if (record->state == SERVICE_RECOVERY || record->state == SERVICE_FREEZE ||
         record->state == SERVICE_DISCONNECTED)
         record->permitted = true;
-    if (record->state == SERVICE_STARTED)
-        record->stop_timeout_ns = NEVER;
     if (record->state == SERVICE_STARTED && record->reason == REASON_DOWN_PAUSED)
         enter(pass, service, SERVICE_STARTED);
     return 0;

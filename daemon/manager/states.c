@@ -1,5 +1,6 @@
 /* One handler for each state of a service. The larger ones have files of their own. */
 
+#include "base/clock.h"
 #include "daemon/manager/pass.h"
 
 static bool handle_stopped(struct pass *pass, struct service *service)
@@ -177,6 +178,9 @@ bool service_advance(struct pass *pass, struct service *service)
     };
     struct service_record *record = &service->record;
 
+    /* A stop that was taken back before it began lends its timeout to no other. */
+    if (record->target == TARGET_STARTED && record->state != SERVICE_REQUEST_STOP)
+        record->stop_timeout_ns = NEVER;
     /* A migration is seen through: afterwards a probe could miss what is still on its way. */
     if (record->target == TARGET_IGNORED && record->state != SERVICE_IGNORED &&
         record->state != SERVICE_SPARE && record->peer == NO_NODE) {
