@@ -17,6 +17,7 @@
 #define MAX_TABLE_SIZE ((size_t)64 << 20)
 #define MAX_EVENTS_AT_ONCE 1024
 #define PAUSE_US UINT64_C(20000) /* a storm of events costs one survey for each */
+#define TURN_US UINT64_C(10000)  /* for the agent to begin its next operation */
 #define RETRY_US UINT64_C(1000000)
 #define WHILE_STARTING_US UINT64_C(500000)
 #define ACCURACY_US 1000
@@ -35,6 +36,8 @@ struct subject {
 
     unsigned holds;
     bool saw_running;
+    bool is_routine; /* its timer is set for the interval, not for news */
+    bool is_overdue;
     unsigned appearance; /* when it was last looked at */
     enum fitness fitness;
 };
@@ -197,14 +200,77 @@ static int find_appearance(struct subject *subject, unsigned *appearance)
     return 0;
 }
 
+static int compare_subjects(const void *left, const void *right)
+{
+    const struct subject *a = left;
+    const struct subject *b = right;
+
+    return strcmp(a->service, b->service) ?: (a->index > b->index) - (a->index < b->index);
+}
+
+static struct subject *sibling_of(const struct subject *subject, unsigned index)
+{
+    struct subject key = {.index = index};
+
+    memcpy(key.service, subject->service, sizeof(key.service));
+
+    struct subject **found = tfind(&key, &subject->monitor->tree, compare_subjects);
+    return found ? *found : NULL;
+}
+
+static bool service_is_busy(const struct subject *subject)
+{
+    for (unsigned i = 0; i < CONFIG_MAX_RESOURCES; i++) {
+        const struct subject *sibling = sibling_of(subject, i);
+
+        if (sibling && sibling->holds > 0)
+            return true;
+    }
+    return false;
+}
+
+static void resume_overdue(const struct subject *subject)
+{
+    for (unsigned i = 0; i < CONFIG_MAX_RESOURCES; i++) {
+        struct subject *sibling = sibling_of(subject, i);
+
+        if (sibling && sibling->is_overdue)
+            set_timer(sibling->timer, TURN_US);
+    }
+}
+
+static void set_due(struct subject *subject, uint64_t delay_us, bool is_routine)
+{
+    subject->is_routine = is_routine;
+    subject->is_overdue = false;
+    set_timer(subject->timer, delay_us);
+}
+
+/* The agent probes before it acts. If two slow monitors could each fall due during the other, it
+ * would never get to a stop. */
 static int on_due(sd_event_source *source, uint64_t now_us, void *context)
 {
-    const struct subject *subject = context;
+    struct subject *subject = context;
     const struct runner_callbacks *callbacks = &subject->monitor->callbacks;
 
     (void)source;
     (void)now_us;
-    callbacks->changed(callbacks->context, subject->service, subject->index);
+    if (!subject->is_routine) {
+        callbacks->changed(callbacks->context, subject->service, subject->index);
+        return 0;
+    }
+    subject->is_overdue = true;
+    if (service_is_busy(subject))
+        return 0;
+    /* Together, or the first two could take turns at the cost of a third. */
+    for (unsigned i = 0; i < CONFIG_MAX_RESOURCES; i++) {
+        struct subject *sibling = sibling_of(subject, i);
+
+        if (sibling && TAKE(sibling->is_overdue, false)) {
+            sd_event_source_set_enabled(sibling->timer, SD_EVENT_OFF);
+            callbacks->changed(callbacks->context, sibling->service, i);
+        }
+    }
     return 0;
 }
 
@@ -224,7 +290,7 @@ static int on_survey(sd_event_source *source, uint64_t now_us, void *context)
             break;
         }
         if (TAKE(subject->appearance, appearance) != appearance)
-            set_timer(subject->timer, 0);
+            set_due(subject, 0, false);
     }
     return 0;
 }
@@ -235,11 +301,12 @@ void monitor_release(struct subject *subject, enum outcome outcome, bool is_star
     bool is_stopped = outcome == OUTCOME_STOPPED;
 
     subject->holds--;
+    resume_overdue(subject);
     subject->saw_running = is_running || (subject->saw_running && !is_stopped);
     if (is_starting)
-        set_timer(subject->timer, WHILE_STARTING_US);
+        set_due(subject, WHILE_STARTING_US, true);
     else if (subject->saw_running && subject->kind != RESOURCE_ADDRESS && subject->interval_us > 0)
-        set_timer(subject->timer, subject->interval_us);
+        set_due(subject, subject->interval_us, true);
 
     if (subject->kind == RESOURCE_ADDRESS) {
         /* The survey holds the answer against the facts, which may have moved on. */
@@ -270,14 +337,6 @@ static char *mount_field_of(const char *target)
         out += sprintf(out, strchr(" \t\n\\", *target) ? "\\%03o" : "%c", *target);
     memcpy(out, " ", 2);
     return field;
-}
-
-static int compare_subjects(const void *left, const void *right)
-{
-    const struct subject *a = left;
-    const struct subject *b = right;
-
-    return strcmp(a->service, b->service) ?: (a->index > b->index) - (a->index < b->index);
 }
 
 static void free_subject(void *pointer)
@@ -313,6 +372,7 @@ static int describe(struct subject *subject, const struct assignment *assignment
     int r = 0;
 
     sd_event_source_set_enabled(subject->timer, SD_EVENT_OFF);
+    subject->is_overdue = false;
     if (assignment->resource == RESOURCE_ADDRESS) {
         if (!floating_parse(assignment->words.at, &subject->floating))
             return -EINVAL;
