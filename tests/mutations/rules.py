@@ -119,8 +119,8 @@ MUTATIONS: dict[str, list[Edit]] = {
     "stall-makes-no-late-pet": _edit(
         "pet.c", "effects->last_legal_ns = last_legal_ns;", "effects->last_legal_ns = NEVER;"),
     "opening-and-setting-are-pets": _edit(
-        "pet.c", "act(member, WATCHDOG_ARM, life->pet_until_ns, effects);",
-        "act(member, WATCHDOG_ARM, NEVER, effects);"),
+        "pet.c", "first brief. */ act(member, WATCHDOG_ARM, life->pet_until_ns, effects);",
+        "*/ act(member, WATCHDOG_ARM, NEVER, effects);"),
     "closing-is-a-pet": _edit("timing.c", "period_ns && !kept", "false"),
 
     # Eviction
