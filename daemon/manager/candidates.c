@@ -156,6 +156,15 @@ enum objection objection_to_staying(struct pass *pass, const struct service *ser
     return OBJECTION_NONE;
 }
 
+const struct config_service *rooted_partner(struct pass *pass, const struct service *service)
+{
+    for (const struct config_service *other = service->config->next_with;
+         other && other != service->config; other = other->next_with)
+        if (census_of(pass, other)->rooted)
+            return other;
+    return NULL;
+}
+
 /* Every member of a ring walks it from its head, so that all come to the same answer. */
 int partners_destination(struct pass *pass, const struct service *service,
                          const uint8_t *objections)

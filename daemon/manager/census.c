@@ -35,6 +35,7 @@ static struct census_entry summarise(const struct pass *pass, const struct confi
         .stuck = stuck,
         .troubled = record->restarts > 0 || record->relocations > 0,
         .held = is_held(pass, config, record),
+        .rooted = started && wanted && record->failed_migrations >= MAX_FAILED_MIGRATIONS,
         .permitted = record->permitted,
         .moving_unasked = record->unasked && !running && !stuck,
     };

@@ -139,7 +139,8 @@ static bool is_halting(struct local_context *context, const struct config_servic
 
     turn_open(&other, context, config,
               table_get(context->input->ledger, service_key(config->name).text));
-    return other.intent == INTENT_HALT && is_present(&other) && other.local->blocker[0] == '\0';
+    return other.intent == INTENT_HALT && !other.local->aside && is_present(&other) &&
+           other.local->blocker[0] == '\0';
 }
 
 /* Of two services that stop on this node, the one that came after the other goes first. */

@@ -35,6 +35,14 @@ static int check_movable(struct pass *pass, const struct service *service, struc
         if (census_of(pass, other)->destination != NO_NODE)
             return error_set(error, -EBUSY, "%s must be with %s, which is on the move", name,
                              other->name);
+
+    const struct config_service *rooted = rooted_partner(pass, service);
+
+    if (rooted)
+        return error_set(error, -EBUSY,
+                         "%s must be with %s, whose migration keeps failing: first run `fencectl "
+                         "service clear %s`",
+                         name, rooted->name, rooted->name);
     return 0;
 }
 

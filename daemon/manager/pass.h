@@ -33,6 +33,7 @@ struct census_entry {
     bool stuck : 1;
     bool troubled : 1; /* it has failed lately */
     bool held : 1;
+    bool rooted : 1; /* it stays, as its migration keeps failing */
     bool permitted : 1;
     bool moving_unasked : 1;
 };
@@ -165,6 +166,8 @@ enum objection objection_to_staying(struct pass *pass, const struct service *ser
 /* Where the services that it must be with are going, if it can go there too. Or NO_NODE. */
 int partners_destination(struct pass *pass, const struct service *service,
                          const uint8_t *objections);
+/* One of them that is rooted, so that the rest have to stay with it. Or NULL. */
+const struct config_service *rooted_partner(struct pass *pass, const struct service *service);
 /* The node of the first of them that stays on one. Or NO_NODE. */
 int partners_node(struct pass *pass, const struct service *service);
 /* Of the nodes that it and they stay on, the first that would take them all. Or NO_NODE. */

@@ -38,7 +38,9 @@ static bool pick(struct choice *choice, int node, enum basis basis)
 /* True if its partners settle the matter, for a node or for none. */
 static bool follow_partners(struct pass *pass, const struct service *service, struct choice *choice)
 {
-    int node = partners_destination(pass, service, choice->objections);
+    const struct config_service *rooted = rooted_partner(pass, service);
+    int node = rooted ? census_of(pass, rooted)->owner
+                      : partners_destination(pass, service, choice->objections);
 
     if (node == NO_NODE)
         node = partners_node(pass, service);

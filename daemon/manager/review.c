@@ -21,7 +21,7 @@ bool partners_are_held(struct pass *pass, const struct service *service)
          other && other != service->config; other = other->next_with)
         if (census_of(pass, other)->held && census_of(pass, other)->staying)
             return true;
-    return false;
+    return rooted_partner(pass, service);
 }
 
 static bool partners_are_calm(struct pass *pass, const struct service *service)
@@ -30,7 +30,8 @@ static bool partners_are_calm(struct pass *pass, const struct service *service)
          other && other != service->config; other = other->next_with) {
         const struct census_entry *partner = census_of(pass, other);
 
-        if (partner->wanted && (!partner->running || partner->troubled || partner->held))
+        if (partner->wanted &&
+            (!partner->running || partner->troubled || partner->held || partner->rooted))
             return false;
     }
     return true;
@@ -54,6 +55,13 @@ static bool choose_partners_node(struct pass *pass, const struct service *servic
 
     *choice = (struct choice){.basis = BASIS_PARTNER, .placement = service->config->placement};
     find_objections(pass, service, choice->objections);
+
+    const struct config_service *rooted = rooted_partner(pass, service);
+
+    if (rooted) {
+        choice->node = census_of(pass, rooted)->owner;
+        return choice->node != own && choice->objections[choice->node] == OBJECTION_NONE;
+    }
     choice->node = partners_destination(pass, service, choice->objections);
     if (choice->node == NO_NODE)
         choice->node = partners_meeting_place(pass, service, choice->objections);

@@ -70,10 +70,13 @@ static bool awaits_span(struct pass *pass, struct service *service, struct confi
         wanted |= earlier->wanted;
         coming |= earlier->wanted && !earlier->stuck;
     }
-    if (coming)
+    if (coming) {
         wait_saying(service, REASON_WAITING, "waiting for %s to start first", name);
-    else if (wanted)
+    } else if (wanted) {
+        /* The node that it holds may be the very one that the other needs. */
+        service->record.destination = NO_NODE;
         wait_saying(service, REASON_BLOCKED, "it comes after %s, which cannot start", name);
+    }
     return wanted;
 }
 

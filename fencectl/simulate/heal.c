@@ -60,7 +60,9 @@ static bool find_remedy(const struct config *config, const struct table *ledger,
         if (status.frozen)
             order->kind = ORDER_THAW;
         else if (strcmp(status.state, "error") == 0)
-            order->kind = ORDER_CLEAR;
+            order->kind = status.node == NO_NODE && status.target != TARGET_DISABLED
+                              ? ORDER_DISABLE /* it was found twice */
+                              : ORDER_CLEAR;
         else if (status.target != TARGET_STARTED && !status.surplus)
             order->kind = ORDER_START;
         else
