@@ -18,16 +18,16 @@ enum presence {
 };
 
 struct manager_node {
-    enum presence presence;
-    uint64_t incarnation; /* the latest admitted, or 0; every earlier one is proven dead */
-    bool suspect;         /* a member that has missed beats */
-    bool has_watchdog;
+    uint64_t incarnation;       /* the latest admitted, or 0; every earlier one is proven dead */
     const struct table *report; /* the newest read from that incarnation, or NULL */
+    uint64_t since_ns;          /* when this leader saw its presence or incarnation last change */
+    enum presence presence;
+    unsigned recent_exits;
+    bool suspect; /* a member that has missed beats */
+    bool has_watchdog;
     bool accounted_for; /* declared off, or admitted since the cold start: nothing waits for it */
     bool left_cleanly;  /* gone without a fence */
     bool put_down;      /* its latest exit was ordered, or declared by an operator */
-    uint64_t since_ns;  /* when this leader saw its presence or incarnation last change */
-    unsigned recent_exits;
 };
 
 struct manager_input {

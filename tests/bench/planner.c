@@ -95,7 +95,9 @@ static void cluster_start(struct cluster *cluster, const char *placement, unsign
         .rehearsal = true,
     };
     for (unsigned i = 0; i < NODES; i++) {
-        cluster->nodes[i] = (struct manager_node){PRESENCE_MEMBER, 1, .has_watchdog = true,
+        cluster->nodes[i] = (struct manager_node){.presence = PRESENCE_MEMBER,
+                                                  .incarnation = 1,
+                                                  .has_watchdog = true,
                                                   .report = &cluster->reports[i]};
         need(report_put_agent(&cluster->reports[i], &agent) >= 0, "out of memory");
     }
