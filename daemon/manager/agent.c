@@ -124,8 +124,10 @@ static void retire(struct agent *agent, struct local **services, size_t count, s
 
         if (find_local(kept, kept_count, local->name) == local)
             continue;
-        if (local->operation.id != 0 && !local->operation.answered)
+        if (local->operation.id != 0 && !local->operation.answered) {
             agent->retired[agent->retired_count++] = local->operation.id;
+            agent->context.probes_under_way -= local->operation.kind == OPERATION_PROBE;
+        }
         free(local);
     }
     free(services);
@@ -283,7 +285,8 @@ static int step_services(struct agent *agent, bool all, struct table *report)
     agent->tally = (struct tally){.oldest_open_survey = UINT64_MAX, .wake_ns = NEVER};
     for (size_t i = 0; i < agent->service_count; i++) {
         struct local *local = agent->context.services[i];
-        bool has_news = all || local->news || local->verdict.wake_ns <= now_ns;
+        bool has_news = all || local->news || local->verdict.wake_ns <= now_ns ||
+                        (local->verdict.queued && has_room_for_probe(&agent->context));
 
         if ((has_news || local->verdict.waits) && step_service(agent, i, report) < 0)
             result = -ENOMEM;
@@ -393,8 +396,9 @@ void agent_operation_done(struct agent *agent, uint64_t id, enum outcome outcome
 
     struct local *local = id != 0 ? find_operation(agent, id) : NULL;
 
-    if (!local)
+    if (!local || local->operation.answered)
         return;
+    agent->context.probes_under_way -= local->operation.kind == OPERATION_PROBE;
     local->operation.answered = true;
     local->operation.outcome = outcome;
     detail_copy(local->operation.detail, detail);

@@ -43,6 +43,8 @@ static const char *whereabouts(const struct pass *pass, const struct config_serv
 
     int node = record->incarnation != 0 ? record->node : find_copy(pass, &service, &copy);
 
+    if (node == NO_NODE)
+        node = record->origin;
     if (node != NO_NODE)
         return pass->input->config->nodes[node].name;
     if (has_standby(config) && record->target != TARGET_DISABLED)

@@ -25,7 +25,11 @@ static bool probe_next(const struct turn *turn)
             resource->stale = false;
             continue;
         }
-        if ((resource->condition != CONDITION_UNPROBED || turn->context->may_discover) &&
+
+        bool first = resource->condition == CONDITION_UNPROBED;
+
+        local->verdict.queued = first && !turn->claimed && !has_room_for_probe(turn->context);
+        if (!local->verdict.queued && (!first || turn->context->may_discover) &&
             is_due(turn, local->probes.until_ns))
             begin(turn, OPERATION_PROBE, i);
         return true;

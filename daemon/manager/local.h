@@ -44,6 +44,7 @@ struct local_verdict {
     bool at_stake;   /* the leader may believe, or be about to, that it runs here under proof */
     bool found, unfit;
     bool waits;      /* for another service of this node */
+    bool queued;     /* for its turn to be probed */
     uint64_t survey; /* the request under which it is surveyed, or 0 */
     uint64_t wake_ns;
 };
@@ -93,6 +94,7 @@ struct local_context {
     struct resource_driver driver;
     struct notice_sink sink;
     uint64_t operations_begun;
+    unsigned probes_under_way;
     struct local **services; /* as in config->services */
     struct modes modes;
     uint64_t leaving_ns, unleased_ns; /* since when, or NEVER */
@@ -102,6 +104,12 @@ struct local_context {
     bool may_start;    /* what needs proof */
     bool may_discover; /* probe what has never been probed */
 };
+
+/* Thousands of first probes at once would all time out in systemd's queue, and hold up starts. */
+static inline bool has_room_for_probe(const struct local_context *context)
+{
+    return context->probes_under_way < 64;
+}
 
 /* An operation's id ends in the index that its service had when it began. */
 #define OPERATION_INDEX_BITS 16

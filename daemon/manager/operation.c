@@ -308,6 +308,7 @@ void begin(const struct turn *turn, enum operation_kind kind, unsigned index)
     if (kind != OPERATION_PROBE)
         local->resources[index].condition = CONDITION_BROKEN;
     local->resources[index].stale = false;
+    turn->context->probes_under_way += kind == OPERATION_PROBE;
     local->operation.id = operation.id;
     local->operation.kind = kind;
     local->operation.index = index;

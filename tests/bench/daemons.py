@@ -19,6 +19,7 @@ HEAD = "[cluster]\nname = bench\n[store disk]\npath = auto\n" + "".join(
 UNIT = "[Unit]\\nStartLimitIntervalSec=0\\n[Service]\\nExecStart=/bin/sleep infinity\\n"
 MOVES = 60
 IDLE_S = 20
+SURVEY_S = 300
 
 
 @contextmanager
@@ -77,7 +78,11 @@ def time_idling(count: int) -> None:
     services = "".join(f"[service s{i}]\nstate = stopped\ncommand = /bin/true {i}\n"
                        for i in range(count))
     with running(services) as lab:
-        Runner(lab).do_expect("s0", "stopped", None)
+        deadline = time.monotonic() + SURVEY_S
+        while "state stopped" not in lab.run("alpha", "fencectl why s0").output:
+            if time.monotonic() > deadline:
+                raise Failure(f"{count} services were not probed in {SURVEY_S} s")
+            time.sleep(1)
         time.sleep(5)
         before = [cpu_ns(lab, node) for node in NODES]
         time.sleep(IDLE_S)

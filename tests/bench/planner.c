@@ -204,10 +204,11 @@ static void time_idle_agent(unsigned services)
                                 .protected = true};
 
     need(agent_step(agent, &input, &report, &output) == 0, "the agent failed");
-    for (size_t i = 0; i < probes.count; i++)
+    for (size_t i = 0; i < probes.count; i++) {
         agent_operation_done(agent, probes.answers[i].id, probes.answers[i].outcome, "");
-    for (unsigned step = 0; step < 3; step++)
         need(agent_step(agent, &input, &report, &output) == 0, "the agent failed");
+    }
+    need(probes.count == services, "a service was not probed");
 
     uint64_t start_ns = cpu_ns();
 

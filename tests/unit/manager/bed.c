@@ -131,7 +131,8 @@ static void begin_operation(void *context, const struct operation *operation)
     snprintf(unit->service, sizeof(unit->service), "%s", operation->service);
     unit->index = operation->index;
     if (made.kind == OPERATION_START) {
-        assert_true(node->input.protected && node->output.wants_arming);
+        assert_true((node->input.protected && node->output.wants_arming) ||
+                    config_find_service(node->config, operation->service)->needs_no_proof);
         assert_int_not_equal(node->input.incarnation, 0);
         unit->running = true;
     }

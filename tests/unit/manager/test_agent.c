@@ -1,3 +1,5 @@
+#include <errno.h>
+
 #include "tests/unit/manager/bed.h"
 
 #define DB "[service db]\nunit = a.service\n"
@@ -294,6 +296,62 @@ static void an_instance_that_shares_all_is_found_where_it_was_ignored(void **sta
     assert_false(bed_unit(bed, ALPHA, 'a')->running);
 }
 
+struct asked {
+    uint64_t ids[500];
+    size_t count;
+};
+
+static void note_operation(void *context, const struct operation *operation)
+{
+    struct asked *asked = context;
+
+    assert_true(asked->count < ARRAY_SIZE(asked->ids));
+    asked->ids[asked->count++] = operation->id;
+}
+
+static void many_services_are_probed_a_few_at_a_time(void **state)
+{
+    (void)state;
+    CLEANUP(config_freep) struct config *config = NULL;
+    CLEANUP(table_clear) struct table report = {0};
+    static const char text[] = "[cluster]\nname = c\n[store s]\npath = auto\n[node n]\n"
+                               "[service s]\ninstances = 500\nper_node = 500\nunit = s@.service\n";
+    struct asked asked = {0};
+    struct agent *agent =
+        agent_new((struct resource_driver){note_operation, &asked}, (struct notice_sink){0});
+    struct agent_output output;
+    struct table ledger = {0};
+    struct error error;
+
+    assert_int_equal(config_parse("test.conf", text, strlen(text), &config, &error), 0);
+
+    struct agent_input input = {.config = config, .ledger = &ledger};
+
+    assert_int_equal(agent_step(agent, &input, &report, &output), 0);
+    for (size_t answered = 0; answered < ARRAY_SIZE(asked.ids); answered++) {
+        assert_false(output.idle);
+        assert_in_range(asked.count - answered, 1, 64);
+        agent_operation_done(agent, asked.ids[answered], OUTCOME_STOPPED, NULL);
+        assert_int_equal(agent_step(agent, &input, &report, &output), 0);
+    }
+    assert_true(output.idle);
+    agent_free(agent);
+}
+
+static void a_disconnected_original_keeps_its_proof(void **state)
+{
+    (void)state;
+    BED *bed = bed_running(
+        "[service db]\nunit = a.service\nproof = none\nplacement = none\nnode = alpha\n");
+
+    bed->nodes[ALPHA].deaf = true;
+    bed->roster[ALPHA].presence = PRESENCE_EVICTED;
+    bed_settle(bed);
+    assert_service(bed, "db", "disconnected", ALPHA);
+    assert_int_equal(bed_apply(bed, "[service db]\nunit = a.service\n", false), -EBUSY);
+    assert_contains(bed->error.message, "may be running on alpha");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -307,6 +365,8 @@ int main(void)
         cmocka_unit_test(a_blind_probe_disturbs_nothing),
         cmocka_unit_test(an_orphaned_node_stops_everything),
         cmocka_unit_test(always_armed_ends_with_a_leave),
+        cmocka_unit_test(many_services_are_probed_a_few_at_a_time),
+        cmocka_unit_test(a_disconnected_original_keeps_its_proof),
         cmocka_unit_test(an_instance_that_shares_is_found_by_what_it_does_not),
         cmocka_unit_test(an_instance_that_shares_waits_for_a_fence),
         cmocka_unit_test(what_was_started_by_hand_is_stopped_before_a_move),
