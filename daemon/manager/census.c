@@ -23,6 +23,7 @@ static struct census_entry summarise(const struct pass *pass, const struct confi
                    !pass->nodes[record->node].agent.leaving;
     bool running = started && wanted && record->running;
     bool stuck = !running && record_is_settled(record);
+    bool held = is_held(pass, config, record);
     struct census_entry entry = {
         .owner = (int16_t)(presence != PRESENCE_GONE ? record->node : NO_NODE),
         .destination = (int16_t)record->destination,
@@ -34,8 +35,10 @@ static struct census_entry summarise(const struct pass *pass, const struct confi
         .stopping = !wanted && presence == PRESENCE_MEMBER && !stuck,
         .stuck = stuck,
         .troubled = record->restarts > 0 || record->relocations > 0,
-        .held = is_held(pass, config, record),
-        .rooted = started && wanted && record->failed_migrations >= MAX_FAILED_MIGRATIONS,
+        .held = held,
+        /* One that is held does not try again by itself. */
+        .rooted =
+            started && wanted && record->failed_migrations >= (held ? 1 : MAX_FAILED_MIGRATIONS),
         .permitted = record->permitted,
         .moving_unasked = record->unasked && !running && !stuck,
     };

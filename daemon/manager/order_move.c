@@ -40,7 +40,7 @@ static int check_movable(struct pass *pass, const struct service *service, struc
 
     if (rooted)
         return error_set(error, -EBUSY,
-                         "%s must be with %s, whose migration keeps failing: first run `fencectl "
+                         "%s must be with %s, whose migration has failed: first run `fencectl "
                          "service clear %s`",
                          name, rooted->name, rooted->name);
     return 0;

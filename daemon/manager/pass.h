@@ -33,7 +33,7 @@ struct census_entry {
     bool stuck : 1;
     bool troubled : 1; /* it has failed lately */
     bool held : 1;
-    bool rooted : 1; /* it stays, as its migration keeps failing */
+    bool rooted : 1; /* it stays, as its migration has been given up */
     bool permitted : 1;
     bool moving_unasked : 1;
 };

@@ -157,6 +157,9 @@ static bool follow_departed_owner(const struct pass *pass, struct service *servi
     enum on_shutdown policy = departure_policy(pass->input->config, agent->departure);
     bool was_staying = record->state == SERVICE_STARTED && agent->leaving;
 
+    /* It may have crashed on its way out. */
+    record->needs_cleanup |=
+        !pass->input->nodes[record->node].left_cleanly && service->config->cleanup;
     release(record);
     if (record->state == SERVICE_FREEZE)
         return true;

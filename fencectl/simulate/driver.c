@@ -121,6 +121,7 @@ static struct pretended_service *find_holder(const struct job *job)
     copy->present |= held->present & bit_of(job);
     copy->up |= held->up & bit_of(job);
     copy->needs_no_proof = held->needs_no_proof;
+    job->service->unmanaged = true;
     held->present &= ~bit_of(job);
     held->up &= ~bit_of(job);
     return job->service;

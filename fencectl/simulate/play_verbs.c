@@ -63,6 +63,12 @@ static void do_shutdown(struct play *play, const struct argument *arguments)
     shut_down(play, arguments, false);
 }
 
+static void do_leave(struct play *play, const struct argument *arguments)
+{
+    for (char **name = arguments->words; *name; name++)
+        go_down(play_machine(play, *name), false);
+}
+
 static void do_reboot(struct play *play, const struct argument *arguments)
 {
     shut_down(play, arguments, true);
@@ -296,6 +302,7 @@ const struct verb scenario_verbs[] = {
     {"crash", "NODES", do_crash},
     {"shutdown", "NODES", do_shutdown},
     {"reboot", "NODES", do_reboot},
+    {"leave", "NODES", do_leave},
     {"cut", "NODE_OR_ALL WHAT", do_cut},
     {"mend", "NODE_OR_ALL WHAT", do_mend},
     {"split", "SIDES", do_split},

@@ -177,17 +177,23 @@ void witness_roster(struct world *world, unsigned node, const struct roster_entr
         check_proof(machine, before->incarnation, after->proof);
 }
 
-/* The source of a live migration may still have the service's other resources. */
+/* The source of a live migration may still have the service's other resources. What an ignored
+ * instance has left of resources that all share is as much any other's. */
 static void check_sole(const struct machine *machine, const struct machine *source,
                        const struct pretended_service *service)
 {
     struct world *world = machine->world;
+    const struct config_service *config = service_config(machine, service);
+    bool shared = config && config->family && config->family->shares_resources;
 
-    for (unsigned i = 0; i < world->machine_count; i++)
-        if (i != machine->index && &world->machines[i] != source &&
-            copy_owned(&service->copies[i]) && !service->copies[i].lost)
+    for (unsigned i = 0; i < world->machine_count; i++) {
+        const struct copy *copy = &service->copies[i];
+
+        if (i != machine->index && &world->machines[i] != source && copy_owned(copy) &&
+            !copy->lost && !(shared && copy->let_go))
             world_fail(world, "two owners: %s runs on %s and on %s", service->name,
                        world->machines[i].name, machine->name);
+    }
 }
 
 static void check_guarded(const struct machine *machine, const struct pretended_service *service,
