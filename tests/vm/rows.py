@@ -12,7 +12,9 @@ import asyncpg  # type: ignore[import]
 _PATIENCE_S = 5.0
 _PAUSE_S = 0.02  # leaves the guest's one emulated CPU time for its other work
 _RETRY_S = 0.1
-_OUTAGES = (OSError, asyncio.TimeoutError, asyncpg.PostgresError, asyncpg.InterfaceError)
+# The last is what asyncpg raises when the server's farewell came between two statements.
+_OUTAGES = (OSError, asyncio.TimeoutError, asyncpg.PostgresError, asyncpg.InterfaceError,
+            asyncpg.InternalClientError)
 
 
 class Committer:
