@@ -118,6 +118,7 @@ struct machine {
     bool on;
     bool on_vouches; /* its lease rests on them alone */
     bool hung;       /* its kernel runs services, but will never run the daemon again */
+    bool exempt;     /* as its last incarnation was, even if the saved life is lost */
     uint64_t boot_serial;
     struct id boot;
     uint64_t booted_ns, clock_at_boot_ns;
@@ -157,7 +158,6 @@ struct machine {
     /* For the witness. */
     /* The soonest that any leader takes the lease of this evicted incarnation to end. */
     uint64_t evicted, evicted_until_ns;
-    bool exempt;         /* as its last incarnation was, even if the saved life is lost */
     uint64_t proven;     /* the highest incarnation of this boot that the ledger calls dead */
     uint64_t *missed_ns; /* by sender: when a packet from it was last lost or held up */
     uint64_t on_stores_ns, store_gap_ns;

@@ -186,8 +186,9 @@ void exempt_run(struct trial *trial)
     struct world *world = trial->world;
     struct dice *dice = &world->dice;
     uint64_t timeout_ns = world->config->timeout_ns;
-    struct machine *frozen = dice_percent(dice, 65) ? any_node(world) : NULL;
-    struct order order = frozen ? order_about_node(ORDER_FREEZE_NODE, frozen->node)
+    bool frozen = dice_percent(dice, 65);
+    const struct machine *chosen = any_node(world);
+    struct order order = frozen ? order_about_node(ORDER_FREEZE_NODE, chosen->node)
                                 : (struct order){.kind = ORDER_DISARM};
     const struct errand *errand = order_see_through(trial, &order);
     uint64_t starts = world->tallies.of[TALLY_STARTS];
@@ -196,11 +197,11 @@ void exempt_run(struct trial *trial)
     if (errand->status != EXIT_DONE)
         world_fail(world, "an order failed for no reason: %s", errand->reply.message);
     for (unsigned node = 0; node < world->config->node_count; node++)
-        if (frozen ? node == frozen->node : dice_percent(dice, 70))
+        if (frozen ? node == chosen->node : dice_percent(dice, 70))
             abuse(&world->machines[node], duration_ns);
     if (frozen && world->config->node_count > 1 && dice_percent(dice, 25)) {
         chaos_keep_running(trial);
-        fence_from_afar(world, frozen);
+        fence_from_afar(world, chosen);
     }
     if (frozen && dice_percent(dice, 40)) {
         order.kind = ORDER_THAW_NODE;

@@ -40,7 +40,7 @@ static void take_back(const struct machine *machine, struct pretended_service *s
     /* Instances that share their resources are not probed for: they run on many nodes anyway. */
     if (!copy_owned(copy) || machine->watchdog_running || machine->exempt)
         copy->let_go = copy->lost = false;
-    else if (!(config->family && config->family->shares_resources) && !copy->lost)
+    else if (!(config && config->family && config->family->shares_resources) && !copy->lost)
         world_fail(machine->world, "%s is made the owner of %s, which it runs unarmed",
                    machine->name, service->name);
 }
