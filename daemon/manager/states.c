@@ -123,7 +123,9 @@ static bool handle_freeze(struct pass *pass, struct service *service)
     if (record->permitted)
         return enter(pass, service, SERVICE_RECOVERY);
     if (node->presence == PRESENCE_MEMBER && known->reported && !known->agent.leaving)
-        return start_somewhere(pass, service);
+        /* With no place even now it stops holding the node, or two could keep each other off it. */
+        return start_somewhere(pass, service) ||
+               (record->reason == REASON_NO_NODE && enter(pass, service, SERVICE_RECOVERY));
     if (config->on_shutdown == ON_SHUTDOWN_FREEZE)
         return wait_saying(service, REASON_BLOCKED, "waiting for %s to come back", name);
     if (node->presence != PRESENCE_MEMBER && !pass->input->rehearsal &&

@@ -181,11 +181,12 @@ static bool locate(struct audit *audit, const struct config_service *service)
         return error_set(audit->objection, false, "%s is %s and does not run (%s)", service->name,
                          status.state, status.reason);
 
-    /* No probe can tell whose an abandoned resource is, if all instances share it. */
-    bool shared = service->family && service->family->shares_resources;
+    /* What was abandoned is not taken back by a spare, nor if all instances share it. */
+    bool left =
+        record.state == SERVICE_SPARE || (service->family && service->family->shares_resources);
 
     for (unsigned node = 0; node < audit->config->node_count; node++)
-        if ((int)node != of(audit, service)->node && !(shared && copies[node].let_go) &&
+        if ((int)node != of(audit, service)->node && !(left && copies[node].let_go) &&
             (status.surplus ? copies[node].present : copy_active(&copies[node])))
             return error_set(audit->objection, false, "a stray copy of %s is left on %s",
                              service->name, audit->config->nodes[node].name);

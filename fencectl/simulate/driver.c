@@ -109,14 +109,16 @@ static enum outcome outcome_of(const struct job *job)
     return copy->present & bit_of(job) ? OUTCOME_FAILED : OUTCOME_STOPPED;
 }
 
-/* An instance that is given the node takes over what an ignored one left running there. */
+/* An instance that is given the node takes over what another has left running there, if
+ * that was ignored or needs no proof. */
 static struct pretended_service *find_holder(const struct job *job)
 {
     struct pretended_service *holder = service_holding(job->machine, job->service, job->index);
     struct copy *held = &holder->copies[job->machine->index];
     struct copy *copy = copy_of(job);
 
-    if (holder == job->service || !held->let_go || !witness_assigned(job->machine, job->service))
+    if (holder == job->service || !(held->let_go || held->needs_no_proof) ||
+        !witness_assigned(job->machine, job->service))
         return holder;
     copy->present |= held->present & bit_of(job);
     copy->up |= held->up & bit_of(job);
