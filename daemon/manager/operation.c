@@ -6,7 +6,8 @@
 #include "daemon/manager/turn.h"
 
 #define PROBE_TIMEOUT_NS (30 * SECOND_NS)
-#define REPROBE_NS (10 * SECOND_NS) /* of what is not installed */
+#define REPROBE_NS (10 * SECOND_NS)                  /* of what is not installed */
+#define REPROBE_NS_PER_SERVICE (50 * MILLISECOND_NS) /* so that many do not swamp systemd */
 #define FIRST_BACKOFF_NS (500 * MILLISECOND_NS)
 #define LONGEST_BACKOFF_NS (30 * SECOND_NS)
 
@@ -238,6 +239,9 @@ void take_answer(const struct turn *turn)
 
 void take_fitness(const struct turn *turn)
 {
+    uint64_t reprobe_ns =
+        MAX(REPROBE_NS, turn->input->config->service_count * REPROBE_NS_PER_SERVICE);
+
     for (unsigned i = 0; i < turn->local->resource_count; i++) {
         struct local_resource *resource = &turn->local->resources[i];
         bool missing = resource->fitness == FITNESS_NOT_INSTALLED;
@@ -249,7 +253,7 @@ void take_fitness(const struct turn *turn)
                 tell_of(turn, "resource-unfit", missing ? LOG_INFO : LOG_WARNING, i,
                         missing ? "is not installed on this node" : "has no link on this node", "");
         }
-        if (missing && is_due(turn, resource->fitness_ns + REPROBE_NS)) {
+        if (missing && is_due(turn, resource->fitness_ns + reprobe_ns)) {
             resource->fitness_ns = turn->input->now_ns;
             resource->stale = true;
         }

@@ -18,6 +18,7 @@ enum call {
     CALL_NONE,
     CALL_START,
     CALL_STOP,
+    CALL_FIND, /* whether a transient unit exists */
     CALL_INSPECT,
     CALL_LIST_PROCESSES,
     CALL_TERM,

@@ -38,7 +38,10 @@ static void call_after_pause(struct task *task, enum call call)
 void task_begin(struct task *task)
 {
     task->job_result[0] = '\0';
-    if (task->kind == OPERATION_PROBE || task->expired)
+    /* Inspecting a unit that does not exist costs systemd milliseconds, and most do not. */
+    if (task->kind == OPERATION_PROBE && task->is_transient && !task->expired)
+        runner_call(task, CALL_FIND);
+    else if (task->kind == OPERATION_PROBE || task->expired)
         runner_call(task, CALL_INSPECT);
     else
         runner_call(task, task->kind == OPERATION_START ? CALL_START : CALL_STOP);
@@ -113,6 +116,7 @@ static const char *method_of(const struct task *task)
     static const char *const methods[] = {
         [CALL_START] = "StartUnit",
         [CALL_STOP] = "StopUnit",
+        [CALL_FIND] = "GetUnit",
         [CALL_INSPECT] = "GetAll",
         [CALL_LIST_PROCESSES] = "GetUnitProcesses",
         [CALL_TERM] = "KillUnit",
@@ -312,6 +316,31 @@ static void note_result(struct task *task, const struct unit_state *state)
     result->ruling = ruling_read(state->status);
 }
 
+static void take_state(struct task *task, const struct unit_state *state)
+{
+    task->phase = unit_phase(state);
+    if (!task->is_transient && task->phase == PHASE_UP)
+        shutdown_anchor(task->runner, state->id);
+    task->failed = strcmp(state->active, "failed") == 0;
+    task->remains_after_exit = state->remains_after_exit;
+    task->stop_command_failed = stop_command_failed(task, state);
+    unit_describe(state, task->summary, sizeof(task->summary));
+    note_result(task, state);
+    free(task->cgroup);
+    task->cgroup = strdup(state->cgroup);
+
+    if (!task->cgroup || runner_watch(task, state->id) < 0)
+        task_give_up(task, "out of memory");
+    else if (task->look != LOOK_VERIFY)
+        continue_look(task);
+    else if (task->kind == OPERATION_PROBE)
+        continue_probe(task);
+    else if (task->kind == OPERATION_START)
+        continue_start(task);
+    else
+        continue_stop(task, state->has_job);
+}
+
 static void inspected(struct task *task, sd_bus_message *reply)
 {
     struct unit_state state;
@@ -321,27 +350,23 @@ static void inspected(struct task *task, sd_bus_message *reply)
         give_up_on_reply(task, reply);
         return;
     }
-    task->phase = unit_phase(&state);
-    if (!task->is_transient && task->phase == PHASE_UP)
-        shutdown_anchor(task->runner, state.id);
-    task->failed = strcmp(state.active, "failed") == 0;
-    task->remains_after_exit = state.remains_after_exit;
-    task->stop_command_failed = stop_command_failed(task, &state);
-    unit_describe(&state, task->summary, sizeof(task->summary));
-    note_result(task, &state);
-    free(task->cgroup);
-    task->cgroup = strdup(state.cgroup);
+    take_state(task, &state);
+}
 
-    if (!task->cgroup || runner_watch(task, state.id) < 0)
-        task_give_up(task, "out of memory");
-    else if (task->look != LOOK_VERIFY)
-        continue_look(task);
-    else if (task->kind == OPERATION_PROBE)
-        continue_probe(task);
-    else if (task->kind == OPERATION_START)
-        continue_start(task);
+static void found(struct task *task, sd_bus_message *reply)
+{
+    struct unit_state absent = {.id = task->unit,
+                                .active = "inactive",
+                                .sub = "dead",
+                                .result = "",
+                                .cgroup = "",
+                                .load = "not-found",
+                                .status = ""};
+
+    if (sd_bus_message_is_method_error(reply, ERROR_NO_SUCH_UNIT))
+        take_state(task, &absent);
     else
-        continue_stop(task, state.has_job);
+        runner_call(task, CALL_INSPECT);
 }
 
 static void finish_blocked(struct task *task, uint32_t pid, const char *command)
@@ -386,6 +411,9 @@ void task_answered(struct task *task, enum call call, sd_bus_message *reply)
     case CALL_START:
     case CALL_STOP:
         job_queued(task, reply);
+        break;
+    case CALL_FIND:
+        found(task, reply);
         break;
     case CALL_INSPECT:
         inspected(task, reply);

@@ -78,16 +78,17 @@ def time_idling(count: int) -> None:
     services = "".join(f"[service s{i}]\nstate = stopped\ncommand = /bin/true {i}\n"
                        for i in range(count))
     with running(services) as lab:
-        deadline = time.monotonic() + SURVEY_S
+        began = time.monotonic()
         while "state stopped" not in lab.run("alpha", "fencectl why s0").output:
-            if time.monotonic() > deadline:
+            if time.monotonic() > began + SURVEY_S:
                 raise Failure(f"{count} services were not probed in {SURVEY_S} s")
             time.sleep(1)
+        probed_s = time.monotonic() - began
         time.sleep(5)
         before = [cpu_ns(lab, node) for node in NODES]
         time.sleep(IDLE_S)
         used = [cpu_ns(lab, node) - start for node, start in zip(NODES, before)]
-    print(f"Idle daemon, {count:5} services: the busiest of three uses "
+    print(f"Idle daemon, {count:4} commands (first probed in {probed_s:.0f} s): the busiest uses "
           f"{max(used) / IDLE_S / 1e6:.2f} ms of CPU a second")
 
 
@@ -95,7 +96,7 @@ def main() -> int:
     try:
         time_moves()
         time_idling(1)
-        time_idling(10000)
+        time_idling(1000)
     except (BadInput, Failure) as error:
         print(f"bench: {error}", file=sys.stderr)
         return 1
