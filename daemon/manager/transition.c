@@ -178,7 +178,7 @@ bool follow_lost_owner(struct pass *pass, struct service *service)
     bool paired = record->peer != NO_NODE;
 
     /* An idle node that lost its lease leaves cleanly too, with such services still running. */
-    if (node->presence == PRESENCE_GONE && !paired &&
+    if (node->presence == PRESENCE_GONE && node->incarnation == record->incarnation && !paired &&
         ((node->left_cleanly && !no_proof) || pass->nodes[record->node].agent.leaving))
         return follow_departed_owner(pass, service);
 

@@ -68,6 +68,17 @@ static void recovers_in_the_change_that_holds_the_proof(void **state)
                       "db: running on beta\n");
 }
 
+static void a_later_clean_leave_does_not_hide_a_crash(void **state)
+{
+    (void)state;
+    BED *bed = bed_running(DB);
+
+    bed_crash(bed, ALPHA);
+    bed->roster[ALPHA] = (struct manager_node){.incarnation = 2, .left_cleanly = true};
+    bed_settle(bed);
+    assert_contains(bed->trace, "db: started -> fence\n");
+}
+
 static void a_later_incarnation_is_proof(void **state)
 {
     (void)state;
@@ -429,6 +440,7 @@ int main(void)
         cmocka_unit_test(spreads_by_active_services),
         cmocka_unit_test(recovers_in_the_change_that_holds_the_proof),
         cmocka_unit_test(a_later_incarnation_is_proof),
+        cmocka_unit_test(a_later_clean_leave_does_not_hide_a_crash),
         cmocka_unit_test(a_stopped_service_moves_and_a_disabled_one_stays),
         cmocka_unit_test(restarts_then_relocates_then_gives_up),
         cmocka_unit_test(only_a_start_that_holds_clears_the_counts),
