@@ -88,6 +88,17 @@ static bool awaits_earlier(struct pass *pass, struct service *service)
     return false;
 }
 
+/* It has chosen the node of one partner that will not move, and another will not come. */
+static bool awaits_operator(struct pass *pass, struct service *service,
+                            const struct config_service *absent)
+{
+    service->record.destination = NO_NODE;
+    return !wait_saying(service, REASON_BLOCKED,
+                        "its partners %s and %s are apart after failed migrations: "
+                        "`fencectl service clear` the one that should move",
+                        rooted_partner(pass, service)->name, absent->name);
+}
+
 static bool awaits_partners(struct pass *pass, struct service *service, int node)
 {
     const struct config_service *config = service->config;
@@ -98,6 +109,8 @@ static bool awaits_partners(struct pass *pass, struct service *service, int node
 
         if (partner->owner == NO_NODE || partner->owner == node)
             continue;
+        if (partner->rooted)
+            return awaits_operator(pass, service, other);
         service->record.destination = node;
         return !wait_saying(service, partner->stuck ? REASON_BLOCKED : REASON_WAITING,
                             "waiting for %s, which it must be with, to leave %s", other->name,

@@ -96,11 +96,24 @@ static bool awaits_another(const struct audit *audit, const struct config_servic
     return false;
 }
 
+/* Whether those may stay apart is judged for each of them. */
+static bool partners_are_apart(struct audit *audit, const struct config_service *service)
+{
+    int first = partners_node(audit, service);
+
+    for (const struct config_service *other = service->next_with; other && other != service;
+         other = other->next_with)
+        if (of(audit, other)->node != NOWHERE && of(audit, other)->node != first)
+            return true;
+    return false;
+}
+
 static bool may_wait(struct audit *audit, const struct config_service *service)
 {
     int partner = partners_node(audit, service);
 
-    if (service->placement == PLACEMENT_NONE || awaits_another(audit, service))
+    if (service->placement == PLACEMENT_NONE || awaits_another(audit, service) ||
+        partners_are_apart(audit, service))
         return true;
     for (int node = 0; node < (int)audit->config->node_count; node++)
         if ((partner == NOWHERE || partner == node) && admits(audit, service, node))
@@ -184,10 +197,11 @@ static bool locate(struct audit *audit, const struct config_service *service)
     /* What was abandoned is not taken back by a spare, nor if all instances share it. */
     bool left =
         record.state == SERVICE_SPARE || (service->family && service->family->shares_resources);
+    bool owes_standby = status.surplus && !service_named(audit->world, service->name)->abandoned;
 
     for (unsigned node = 0; node < audit->config->node_count; node++)
         if ((int)node != of(audit, service)->node && !(left && copies[node].let_go) &&
-            (status.surplus ? copies[node].present : copy_active(&copies[node])))
+            (owes_standby ? copies[node].present : copy_active(&copies[node])))
             return error_set(audit->objection, false, "a stray copy of %s is left on %s",
                              service->name, audit->config->nodes[node].name);
     return true;

@@ -29,6 +29,7 @@ struct pretended_service {
     const struct machine *last_machine;
     bool dirty;           /* its owner went down with it, and no cleanup has run since */
     bool unmanaged;       /* it was once let go, so it may be found where no rule would put it */
+    bool abandoned;       /* it was removed as it ran, and has been at most a spare since */
     struct copy copies[]; /* by machine */
 };
 

@@ -65,6 +65,8 @@ static void follow_service(struct world *world, const struct version *version, c
 {
     struct pretended_service *service = service_named(world, key + strlen(SERVICE_PREFIX));
 
+    if (!after || after->state != SERVICE_SPARE)
+        service->abandoned = !after;
     if (!after || after->state == SERVICE_IGNORED) {
         service->unmanaged = true;
         let_go(machine_of(world, version->parent, before->node, before->incarnation), service);

@@ -7,6 +7,11 @@ test('random', simulate,
   suite: ['unit', 'simulator'],
   timeout: 600,
 )
+# A service with standby resources is removed, and comes back with no instances.
+test('random-abandoned-standby', simulate,
+  args: ['--random', '--seed', '339646'],
+  suite: ['unit', 'simulator'],
+)
 test('simulated-scenarios', find_program('../../random/scenarios.sh'),
   args: [simulate, meson.project_source_root() / 'tests/scenarios'],
   suite: ['unit', 'simulator'],
