@@ -45,6 +45,9 @@ static void claim(struct member *member, struct effects *effects)
     life->incarnation = MAX(life->incarnation, member->peers[setup->self].beat.incarnation) + 1;
     life->sequence = member->report_generation = 0;
     member->claimed_ns = member->now_ns;
+    /* Only the reads that ended the watch are known to have come after a twin's last write. */
+    for (unsigned i = 0; i < setup->store_count; i++)
+        member->stores[i].writable &= member->stores[i].started_ns >= member->answered_ns;
     life->watchdog = member->brief.composed_ns ? member->brief.watchdog : life->watchdog;
     life->timing = timing_declare(setup->timeout_ns, setup->margin_ns, life->watchdog.period_ns,
                                   life->watchdog.kept);

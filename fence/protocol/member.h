@@ -183,6 +183,7 @@ struct member_store {
     bool known;    /* `count` and `holdings` have been taken over from the store */
     bool writable; /* the last read showed our header and the true state of our slot */
     uint64_t count;
+    uint64_t heeded;          /* the count before any trailing claims, on which nothing rests */
     struct id count_boot;     /* who wrote that sector */
     struct holdings holdings; /* what the next write names */
     struct slot writing;

@@ -23,10 +23,21 @@ bool rounds_reach_majority(const struct member *member)
 /* Before our first write, the slot is the truth about what this node holds there. */
 static void take_over(struct member_store *store, const struct slot *slot)
 {
+    if (!store->known)
+        store->heeded = slot->count;
     store->known = true;
     store->count = slot->count;
     store->count_boot = slot->beat.boot;
     store->holdings = slot->holdings;
+}
+
+/* A twin wrote here since we last looked. What it accepted may be part of a commit. */
+static void inherit(struct member_store *store, const struct slot *slot)
+{
+    if (!stamp_before(slot->holdings.accepted.stamp, store->holdings.accepted.stamp))
+        store->holdings = slot->holdings;
+    store->settled = false;
+    store->losses++;
 }
 
 /* A slot with no valid sector lost what it had accepted. It starts again from the highest that a
@@ -64,18 +75,24 @@ static enum store_fault check_own_read(struct member *member, struct member_stor
     bool changed = store->known && !id_equal(&slot->beat.boot, &member->setup.boot) &&
                    slot->count > store->count;
     life_see_own_slot(member, slot, changed);
-    store->writable = true;
+    /* Until our watch ended, a twin may have been writing behind this read. */
+    store->writable = !writing || store->started_ns >= member->claimed_ns;
     if (!store->known && slot->count < written) {
         take_over(store, slot);
-        store->count = written;
+        store->count = store->heeded = written;
     }
-    if (store->known && slot->count < store->count) {
+    /* A watcher writes nothing, so it could never make good a claim that a twin has torn. */
+    if (store->known && slot->count < (writing ? store->count : store->heeded)) {
         store->losses++;
         return STORE_BEHIND;
     }
     if (!store->known || !writing)
         take_over(store, slot);
+    else if (changed)
+        inherit(store, slot);
     /* A write that was reported as failed may have landed. */
+    if (slot->beat.phase != PHASE_CLAIMING)
+        store->heeded = slot->count;
     store->count = slot->count;
     store->count_boot = slot->beat.boot;
     return changed && writing ? STORE_TWIN : STORE_OK;
@@ -97,6 +114,8 @@ static enum store_fault check_own_round(struct member *member, struct member_sto
     enum store_fault previous =
         check_sector(own->at[(count + 1) % 2], count - 1, &store->count_boot);
 
+    if (store->writing.beat.phase != PHASE_CLAIMING)
+        store->heeded = count;
     store->count = count;
     store->count_boot = member->setup.boot;
     if (written == STORE_OK && previous == STORE_OK)

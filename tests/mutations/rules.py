@@ -92,7 +92,7 @@ MUTATIONS: dict[str, list[Edit]] = {
                 """if (node != self)
                     member->top_ballot = MAX(member->top_ballot, slot->beat.promised);""")),
     "boot-carries-the-accepted-ledger-forward": _edit(
-        "rounds.c", "store->holdings = slot->holdings;", ""),
+        "rounds.c", "slot->beat.boot; store->holdings = slot->holdings;", "slot->beat.boot;"),
     "named-bank-is-never-overwritten": _edit(
         "replica_write.c", "other_bank_free(store, slot, view->life.promised)",
         "other_bank_free(store, slot, 0) || true"),

@@ -186,6 +186,79 @@ static void a_node_never_writes_beside_a_live_twin(void **state)
     assert_int_not_equal(rig->member.twin_ns, 0);
 }
 
+/* Store 2 was read once and then hung, while a twin accepted a ledger there and died. */
+static struct rig *rig_behind_a_twin(struct rig_store *before, const struct head *accepted)
+{
+    struct rig *rig = rig_new(3);
+
+    rig_run(rig, INTERVAL / 2);
+    rig->stores[2].hung = true;
+    rig_run(rig, INTERVAL);
+    assert_true(rig->stores[2].pending);
+    *before = rig->stores[2];
+    rig->peers[0].boot.bytes[0] = 9;
+    rig_peer_writes(rig, 0, accepted);
+    return rig;
+}
+
+static void assert_store_2_comes_to_keep(struct rig *rig, const struct head *accepted)
+{
+    rig->stores[2].hung = false;
+    rig_run(rig, 3 * TIMEOUT);
+    assert_true(rig->stores[2].write_count >= 2);
+    for (unsigned which = 0; which < 2; which++)
+        assert_true(
+            stamp_equal(rig->stores[2].sectors[0][which].holdings.accepted.stamp, accepted->stamp));
+}
+
+static void finish_read_of_store_2(struct rig *rig, const struct rig_store *as_it_was)
+{
+    struct sectors slots[RIG_NODES];
+
+    for (unsigned node = 0; node < RIG_NODES; node++)
+        for (unsigned which = 0; which < 2; which++)
+            slots[node].at[which] = &as_it_was->sectors[node][which];
+    rig->stores[2].pending = false;
+    rig_step(rig, (struct event){.kind = EVENT_STORE, .store = {2, STORE_OK, slots}});
+}
+
+static void what_a_twin_accepted_on_a_hung_store_is_kept(void **state)
+{
+    (void)state;
+    struct head accepted = rig_head(ballot_above(0, 0), 7, 1);
+    struct rig_store before;
+
+    for (unsigned read_is_stale = 0; read_is_stale < 2; read_is_stale++) {
+        struct rig *rig = rig_behind_a_twin(&before, &accepted);
+
+        while (rig->member.life.phase < PHASE_CLAIMING)
+            rig_run(rig, INTERVAL);
+        if (read_is_stale)
+            finish_read_of_store_2(rig, &before);
+        assert_store_2_comes_to_keep(rig, &accepted);
+    }
+}
+
+static void a_claim_torn_by_a_twin_does_not_keep_the_node_out(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_new(1);
+    struct rig_store *store = &rig->stores[0];
+
+    rig_run(rig, INTERVAL / 2);
+    store->takes_only_claims = true;
+    while (store->write_count == 0)
+        rig_run(rig, INTERVAL);
+    store->failing = true;
+    while (rig->member.life.phase != PHASE_WATCHING)
+        rig_run(rig, INTERVAL);
+    store->torn[0][rig->member.stores[0].count % 2] = true;
+    store->failing = store->takes_only_claims = false;
+    rig_run(rig, TIMEOUT);
+    assert_int_equal(rig->member.stores[0].fault, STORE_OK);
+    assert_int_equal(rig->member.life.phase, PHASE_JOINING);
+}
+
 static void a_newcomer_on_a_clone_of_the_disk_does_not_join(void **state)
 {
     (void)state;
@@ -290,6 +363,8 @@ int main(void)
         cmocka_unit_test(a_store_that_lost_a_write_or_a_slot_gives_no_answer),
         cmocka_unit_test(a_reboot_watches_its_slot_and_carries_its_promise_on),
         cmocka_unit_test(a_node_never_writes_beside_a_live_twin),
+        cmocka_unit_test(what_a_twin_accepted_on_a_hung_store_is_kept),
+        cmocka_unit_test(a_claim_torn_by_a_twin_does_not_keep_the_node_out),
         cmocka_unit_test(a_newcomer_on_a_clone_of_the_disk_does_not_join),
         cmocka_unit_test(an_old_copy_of_the_disk_gives_a_restarted_member_no_lease),
         cmocka_unit_test(a_rolled_back_store_counts_again_once_every_member_writes_there),
