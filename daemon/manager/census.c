@@ -14,6 +14,16 @@ static struct family_count *counts_of(const struct pass *pass, const struct conf
     return &pass->census.families[(size_t)(family - config->families) * config->node_count];
 }
 
+/* An instance that was ignored keeps its place until the survey is done. A sibling that took it
+ * would share the running resources, and stop them as it made way. */
+static bool may_be_found_again(const struct config_service *config,
+                               const struct service_record *record)
+{
+    return config->family && config->family->shares_resources && record->state == SERVICE_NEW &&
+           (record->reason == REASON_AWAITS_PROBE || record->reason == REASON_AWAITS_PROOF ||
+            record->reason == REASON_AWAITS_ARMING);
+}
+
 static struct census_entry summarise(const struct pass *pass, const struct config_service *config,
                                      const struct service_record *record)
 {
@@ -49,6 +59,8 @@ static struct census_entry summarise(const struct pass *pass, const struct confi
         entry.origin = (int16_t)record->peer;
     /* While it waits for its node, no sibling or rival may take its place there. */
     if (record->state == SERVICE_FREEZE && entry.owner == NO_NODE && wanted)
+        entry.origin = (int16_t)record->node;
+    if (may_be_found_again(config, record))
         entry.origin = (int16_t)record->node;
     /* One that is about to start at home counts already, or others would crowd in before it. */
     if (entry.owner == NO_NODE && entry.destination == NO_NODE && wanted &&
