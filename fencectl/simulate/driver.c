@@ -118,7 +118,7 @@ static struct pretended_service *find_holder(const struct job *job)
     struct copy *copy = copy_of(job);
 
     if (holder == job->service || !(held->let_go || held->needs_no_proof) ||
-        !witness_assigned(job->machine, job->service))
+        job->machine->life.phase == PHASE_LEFT || !witness_assigned(job->machine, job->service))
         return holder;
     copy->present |= held->present & bit_of(job);
     copy->up |= held->up & bit_of(job);

@@ -7,11 +7,13 @@ test('random', simulate,
   suite: ['unit', 'simulator'],
   timeout: 600,
 )
-# A service with standby resources is removed, and comes back with no instances.
-test('random-abandoned-standby', simulate,
-  args: ['--random', '--seed', '339646'],
-  suite: ['unit', 'simulator'],
-)
+# Rare cases that the first seeds do not reach.
+foreach name, seed : {
+  'abandoned-standby': '339646',
+  'probe-after-leaving': '778840',
+}
+  test('random-' + name, simulate, args: ['--random', '--seed', seed], suite: ['unit', 'simulator'])
+endforeach
 test('simulated-scenarios', find_program('../../random/scenarios.sh'),
   args: [simulate, meson.project_source_root() / 'tests/scenarios'],
   suite: ['unit', 'simulator'],
