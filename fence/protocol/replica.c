@@ -49,7 +49,11 @@ bool replica_lane_ready(struct replica *replica, const struct member *view, unsi
                         enum lane lane, uint64_t now_ns)
 {
     const struct replica_lane *state = &replica->stores[store].lanes[lane];
+    bool writes = lane == LANE_LEDGER_WRITE || lane == LANE_REPORT_WRITE;
 
+    /* After so long a stall, the banks may be a twin's. */
+    if (writes && elapsed_ns(view->now_ns, now_ns) >= view->setup.timeout_ns)
+        return false;
     return !state->in_flight && view->stores[store].fault == STORE_OK &&
            due(replica, state->retry_ns, now_ns);
 }
