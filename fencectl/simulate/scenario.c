@@ -11,6 +11,8 @@
 #include "daemon/config/spelling.h"
 #include "fencectl/simulate/agenda.h"
 
+#define MAX_PATTERN_COPIES 256
+
 #define SPACES " \t\r\v\f"
 #define LONGEST_DURATION_NS (SECOND_NS * 86400 * 30)
 #define LARGEST_COUNT 1000000000
@@ -200,6 +202,29 @@ static int take_alias(struct parse *parse, const char *word)
     return 0;
 }
 
+/* regcomp() copies what is repeated, so repeats of repeats cost it memory without bound. */
+static bool repeats_too_much(const char *pattern)
+{
+    uint64_t copies = 1;
+
+    for (const char *at = pattern; *at && copies <= MAX_PATTERN_COPIES; at++) {
+        bool nested = at > pattern && strchr(")+*?}", at[-1]);
+
+        if (at[0] == '\\' && at[1]) {
+            at++;
+        } else if (*at == '+' && nested) {
+            copies *= 2;
+        } else if (*at == '{') {
+            char *end;
+            uint64_t least = strtoul(at + 1, &end, 10);
+            uint64_t most = *end == ',' ? strtoul(end + 1, NULL, 10) : 0;
+
+            copies *= MIN(MAX(least, most), MAX_PATTERN_COPIES) + 1;
+        }
+    }
+    return copies > MAX_PATTERN_COPIES;
+}
+
 /* POSIX has all that scenarios use of Python's patterns, except for \d. */
 static int take_pattern(struct parse *parse, struct argument *argument)
 {
@@ -207,6 +232,9 @@ static int take_pattern(struct parse *parse, struct argument *argument)
     char *out = posix;
     char cause[128];
 
+    if (repeats_too_much(parse->rest))
+        return error_set(parse->error, -EINVAL, "bad pattern: its repeats multiply to more than %d",
+                         MAX_PATTERN_COPIES);
     for (const char *at = parse->rest; *at; at++) {
         if (at[0] == '\\' && at[1] == 'd')
             out = stpcpy(out, "[0-9]");
