@@ -124,9 +124,9 @@ static void commit(struct world *world, struct version *version)
     world_count(world, TALLY_COMMITS);
     DETAIL(version->author, "its ledger %s is committed",
            stamp_format(version->ledger.head.stamp).text);
-    witness_services(world, version);
     for (unsigned node = 0; node < world->config->node_count; node++)
         witness_roster(world, node, &version->parent->roster[node], &version->roster[node]);
+    witness_services(world, version);
 }
 
 void witness_committed(struct machine *machine, const struct head *head)

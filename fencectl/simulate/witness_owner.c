@@ -240,11 +240,11 @@ void witness_arrival(struct machine *machine, const struct machine *source,
     if (!copy_owned(&service->copies[machine->index]))
         return;
     check_sole(machine, source, service);
+    if (!service->copies[machine->index].let_go)
+        check_guarded(machine, service, "received");
     if (!witness_expected(machine, service))
         world_fail(machine->world, "%s received %s, which the ledger does not expect there",
                    machine->name, service->name);
-    if (!service->copies[machine->index].let_go)
-        check_guarded(machine, service, "received");
 }
 
 void witness_pet(struct machine *machine, uint64_t due_ns)

@@ -7,13 +7,6 @@ test('random', simulate,
   suite: ['unit', 'simulator'],
   timeout: 600,
 )
-# Rare cases that the first seeds do not reach.
-foreach name, seed : {
-  'abandoned-standby': '339646',
-  'probe-after-leaving': '778840',
-}
-  test('random-' + name, simulate, args: ['--random', '--seed', seed], suite: ['unit', 'simulator'])
-endforeach
 test('simulated-scenarios', find_program('../../random/scenarios.sh'),
   args: [simulate, meson.project_source_root() / 'tests/scenarios'],
   suite: ['unit', 'simulator'],

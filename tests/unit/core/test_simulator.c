@@ -65,6 +65,8 @@ static void mistakes_are_refused_with_their_line(void **state)
         {"stays 1s", "there was no `expect`"},
         {"on alpha true", "does not work in the simulator"},
         {"check output (", "bad pattern"},
+        {"check output a++++++++++++++++++++++++++++++++++++++++", "repeats multiply"},
+        {"check output ((a{99}){99}){1,99}", "repeats multiply"},
         {"alias beta leader", "is a node already"},
         {"alias it owner", "take a service"},
         {"boot alpha\ndisk stores file", "comes before every other verb"},
@@ -229,7 +231,8 @@ static void random_runs_reach_what_they_are_for(void **state)
 static void seeds_that_found_bugs_pass(void **state)
 {
     (void)state;
-    static const uint64_t seeds[] = {13519, 14261, 39282, 107014, 115881, 257417};
+    static const uint64_t seeds[] = {13519,  14261,  39282,  85934, 107014,
+                                     115881, 257417, 339646, 778840};
     struct tallies tallies = {0};
     struct error failure;
 
