@@ -118,11 +118,13 @@ static struct pretended_service *find_holder(const struct job *job)
     struct copy *copy = copy_of(job);
 
     if (holder == job->service || !(held->let_go || held->needs_no_proof) ||
-        job->machine->life.phase == PHASE_LEFT || !witness_assigned(job->machine, job->service))
+        !witness_assigned(job->machine, job->service))
         return holder;
     copy->present |= held->present & bit_of(job);
     copy->up |= held->up & bit_of(job);
     copy->needs_no_proof = held->needs_no_proof;
+    /* A probe alone does not make the cluster answer for it: the node has yet to arm. */
+    copy->let_go |= held->let_go && !job->machine->watchdog_running && !job->machine->exempt;
     job->service->unmanaged = true;
     held->present &= ~bit_of(job);
     held->up &= ~bit_of(job);
