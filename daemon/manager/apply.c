@@ -60,11 +60,25 @@ static bool is_in_transit(const struct pass *pass, const struct config_service *
     return pass_take(pass, config, &service) && service.record.migration == MIGRATION_SEND;
 }
 
+/* A daemon that restarts learns only from the file that there may be a cleanup to stop. */
+static bool may_be_cleaning_up(const struct pass *pass, const struct config_service *config)
+{
+    struct service service;
+
+    return config->cleanup && pass_take(pass, config, &service) && service.record.needs_cleanup &&
+           service.record.incarnation != 0;
+}
+
 static int check_service(const struct pass *pass, const struct config_service *service,
                          const struct config_service *next, bool abandon, struct error *error)
 {
     if (!next && is_in_transit(pass, service))
         return error_set(error, -EBUSY, "service %s is migrating: try again once that is over",
+                         service->name);
+    if (next && !next->cleanup && may_be_cleaning_up(pass, service))
+        return error_set(error, -EBUSY,
+                         "the cleanup of service %s may be running: remove it once the service has "
+                         "started or stopped",
                          service->name);
     if (next ? same_resources(service, next) : abandon)
         return 0;
