@@ -120,9 +120,14 @@ static struct pretended_service *find_holder(const struct job *job)
     if (holder == job->service || !(held->let_go || held->needs_no_proof) ||
         !witness_assigned(job->machine, job->service))
         return holder;
+
+    /* The file may have changed since the copy was abandoned. */
+    const struct config_service *config =
+        job->machine->daemon ? service_config(job->machine, job->service) : NULL;
+
     copy->present |= held->present & bit_of(job);
     copy->up |= held->up & bit_of(job);
-    copy->needs_no_proof = held->needs_no_proof;
+    copy->needs_no_proof = config ? config->needs_no_proof : held->needs_no_proof;
     /* A probe alone does not make the cluster answer for it: the node has yet to arm. */
     copy->let_go |= held->let_go && !job->machine->watchdog_running && !job->machine->exempt;
     job->service->unmanaged = true;

@@ -232,7 +232,7 @@ static void seeds_that_found_bugs_pass(void **state)
 {
     (void)state;
     static const uint64_t seeds[] = {13519,  14261,  39282,  85934,  107014, 115881,
-                                     257417, 339646, 438876, 586956, 778840};
+                                     257417, 339646, 438876, 586956, 662315, 778840};
     struct tallies tallies = {0};
     struct error failure;
 
