@@ -7,8 +7,9 @@ test('random', simulate,
   suite: ['unit', 'simulator'],
   timeout: 600,
 )
+# Under the sanitizers these take minutes.
 test('simulated-scenarios', find_program('../../random/scenarios.sh'),
   args: [simulate, meson.project_source_root() / 'tests/scenarios'],
-  suite: ['unit', 'simulator'],
+  suite: ['unit', 'simulator'] + (get_option('b_sanitize') == 'none' ? [] : ['long']),
   timeout: 600,
 )
