@@ -35,11 +35,29 @@ static bool pick(struct choice *choice, int node, enum basis basis)
     return true;
 }
 
+/* A partner that is held follows the others only on an operator's order. */
+static const struct config_service *immovable_partner(struct pass *pass,
+                                                      const struct service *service)
+{
+    const struct config_service *held = NULL;
+    bool ordered = service->record.permitted && service->record.destination != NO_NODE;
+
+    for (const struct config_service *other = service->config->next_with;
+         other && other != service->config; other = other->next_with) {
+        const struct census_entry *partner = census_of(pass, other);
+
+        ordered |= partner->permitted && partner->destination != NO_NODE;
+        if (!held && partner->held && partner->staying)
+            held = other;
+    }
+    return rooted_partner(pass, service) ?: ordered ? NULL : held;
+}
+
 /* True if its partners settle the matter, for a node or for none. */
 static bool follow_partners(struct pass *pass, const struct service *service, struct choice *choice)
 {
-    const struct config_service *rooted = rooted_partner(pass, service);
-    int node = rooted ? census_of(pass, rooted)->owner
+    const struct config_service *anchor = immovable_partner(pass, service);
+    int node = anchor ? census_of(pass, anchor)->owner
                       : partners_destination(pass, service, choice->objections);
 
     if (node == NO_NODE)

@@ -231,8 +231,8 @@ static void random_runs_reach_what_they_are_for(void **state)
 static void seeds_that_found_bugs_pass(void **state)
 {
     (void)state;
-    static const uint64_t seeds[] = {13519,  14261,  39282,  85934,  107014, 115881,
-                                     257417, 339646, 438876, 586956, 662315, 778840};
+    static const uint64_t seeds[] = {13519,  14261,  39282,  85934,  107014, 115881, 257417,
+                                     339646, 438876, 586956, 662315, 778840, 780783, 835106};
     struct tallies tallies = {0};
     struct error failure;
 
