@@ -129,7 +129,8 @@ static struct pretended_service *find_holder(const struct job *job)
     copy->up |= held->up & bit_of(job);
     copy->needs_no_proof = config ? config->needs_no_proof : held->needs_no_proof;
     /* A probe alone does not make the cluster answer for it: the node has yet to arm. */
-    copy->let_go |= held->let_go && !job->machine->watchdog_running && !job->machine->exempt;
+    copy->let_go |= held->let_go && !(job->machine->life.busy &&
+                                      (job->machine->watchdog_running || job->machine->exempt));
     job->service->unmanaged = true;
     held->present &= ~bit_of(job);
     held->up &= ~bit_of(job);
